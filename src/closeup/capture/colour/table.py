@@ -12,6 +12,7 @@ Table = NDArray[np.float32]
 ColourMap = Callable[[NDArray], NDArray]  # (N, 3) to (N, 3), sRGB from 0 to 1
 
 TABLE_SIZE = 33
+_RUN = 256  # pixels that are placed in the table at once
 
 
 @dataclass(frozen=True)
@@ -54,30 +55,52 @@ def _top(pixels: NDArray) -> int:
 def _interpolate(
     first: int, end: int, source: NDArray, step: float, size: int, nodes: NDArray, out: NDArray
 ) -> None:
+    corners, shares = np.empty(3 * _RUN, np.uint32), np.empty(3 * _RUN, np.float32)
     # Unsigned indices spare Numba's check for negative ones, which doubles the speed.
     index = np.uint64
-    zero, last = np.float32(0), np.float32(size - 1.00001)
-    along_b, along_g, along_r = index(4), index(4 * size), index(4 * size * size)
-    diagonal = along_r + along_g + along_b
-    for pixel in range(index(first), index(end)):
-        at = index(3) * pixel
-        r = min(max(zero, np.float32(source[at]) * step), last)
-        g = min(max(zero, np.float32(source[at + index(1)]) * step), last)
-        b = min(max(zero, np.float32(source[at + index(2)]) * step), last)
-        i, j, k = np.int32(r), np.int32(g), np.int32(b)
+    diagonal = index(4 * (size * size + size + 1))
+    for start in range(first, end, _RUN):
+        run = slice(3 * start, 3 * min(start + _RUN, end))
+        _tetrahedra(source[run], step, size, corners, shares)
+        results = out[run]
+        for pixel in range(index(len(results) // 3)):
+            middle, last, at = pixel + index(_RUN), pixel + index(2 * _RUN), index(3) * pixel
+            a, b, c = index(corners[pixel]), index(corners[middle]), index(corners[last])
+            to_b, to_c, to_d = shares[pixel], shares[middle], shares[last]
+            to_a = np.float32(1) - to_b - to_c - to_d
+            for channel in range(index(3)):
+                results[at + channel] = (
+                    to_a * nodes[a + channel]
+                    + to_b * nodes[b + channel]
+                    + to_c * nodes[c + channel]
+                    + to_d * nodes[a + diagonal + channel]
+                )
+
+
+@kernel
+def _tetrahedra(source: NDArray, step: float, size: int, corners: NDArray, shares: NDArray) -> None:
+    """Each pixel's first three nodes and last three weights, as rows of `_RUN`.
+
+    Apart from the look-ups, and without branches, this compiles to vector instructions.
+    """
+    node, zero, last = np.int32, np.float32(0), np.float32(size - 1.00001)
+    along_b, along_g, along_r = node(4), node(4 * size), node(4 * size * size)
+    for pixel in range(len(source) // 3):
+        r = min(max(zero, np.float32(source[3 * pixel]) * step), last)
+        g = min(max(zero, np.float32(source[3 * pixel + 1]) * step), last)
+        b = min(max(zero, np.float32(source[3 * pixel + 2]) * step), last)
+        i, j, k = node(r), node(g), node(b)
         r, g, b = r - np.float32(i), g - np.float32(j), b - np.float32(k)
         # The tetrahedron runs from the cell's origin along the axes, largest fraction first.
         high, low = max(r, max(g, b)), min(r, min(g, b))
         middle = r + g + b - high - low
-        origin = index(i) * along_r + index(j) * along_g + index(k) * along_b
-        # No branches, which noise would defeat. On a tie, the node in doubt has no weight.
-        second = origin + max(max(index(r == high) * along_r, index(g == high) * along_g), along_b)
-        third = origin + diagonal
-        third -= max(max(index(r == low) * along_r, index(g == low) * along_g), along_b)
-        for channel in range(index(3)):
-            out[at + channel] = (
-                (np.float32(1) - high) * nodes[origin + channel]
-                + (high - middle) * nodes[second + channel]
-                + (middle - low) * nodes[third + channel]
-                + low * nodes[origin + diagonal + channel]
-            )
+        origin = node(i * along_r + j * along_g + k * along_b)
+        # On a tie, the node in doubt has no weight.
+        first_step = along_r if r == high else along_g if g == high else along_b
+        last_step = along_r if r == low else along_g if g == low else along_b
+        corners[pixel] = origin
+        corners[pixel + _RUN] = origin + first_step
+        corners[pixel + 2 * _RUN] = origin + along_r + along_g + along_b - last_step
+        shares[pixel] = high - middle
+        shares[pixel + _RUN] = middle - low
+        shares[pixel + 2 * _RUN] = low
