@@ -109,6 +109,13 @@ def test_every_format_gives_the_same_camera(tmp_path, write):
         np.testing.assert_allclose(camera.project(POINTS), PIXELS, atol=1e-6)
 
 
+def test_yaml_aliases_cannot_blow_up_a_matrix(tmp_path):
+    levels = [f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 3)}]" for n in range(40)]
+    (tmp_path / "01.yml").write_text("\n".join(["a0: &a0 [1]", *levels, "K: *a40"]))
+    with pytest.raises(CloseupError, match="not a whole calibration"):
+        read_cameras(tmp_path / "01.yml")
+
+
 def test_fourth_radial_term(tmp_path):
     (camera,) = read_cameras(metashape(tmp_path, "<k4>0.3</k4>"))
     seen = POINTS @ R.T + T

@@ -157,6 +157,38 @@ def test_ply_with_uvs_at_vertices_and_mixed_polygons(tmp_path):
     np.testing.assert_array_equal(mesh.uvs * (2, 1), mesh.vertices[:, :2])
 
 
+@pytest.mark.parametrize(("old", "new"), [("0 0 0\n", "\n"), ("3 0 1", "3 inf 1")])
+def test_ply_with_a_bad_row_gets_one_line(tmp_path, recwarn, old, new):
+    properties = "".join(f"property float {name}\n" for name in "xyz")
+    text = (
+        f"ply\nformat ascii 1.0\nelement vertex 3\n{properties}element face 1\n"
+        "property list uchar int vertex_indices\nend_header\n0 0 0\n2 0 1\n2 1 0\n3 0 1 2\n"
+    )
+    (tmp_path / "a.ply").write_text(text)
+    assert read_mesh(tmp_path / "a.ply").mesh.triangles.tolist() == [[0, 1, 2]]
+    (tmp_path / "a.ply").write_text(text.replace(old, new))
+    with pytest.raises(CloseupError, match="not a whole PLY"):
+        read_mesh(tmp_path / "a.ply")
+    assert not recwarn
+
+
+def test_gltf_primitives_share_their_vertices(gltf, square):
+    document, save = gltf
+    alone = read_mesh(save()).mesh
+    document["meshes"][0]["primitives"] *= 3
+    mesh = read_mesh(save()).mesh
+    assert len(mesh.vertices) == len(alone.vertices)
+    np.testing.assert_array_equal(corners(mesh), np.tile(corners(square), (3, 1, 1)))
+
+
+@pytest.mark.parametrize("source", [1, 2**32 - 1])
+def test_gltf_texture_without_its_image(gltf, source):
+    document, save = gltf
+    document["textures"][0]["source"] = source
+    with pytest.raises(CloseupError, match="not a whole glTF"):
+        read_mesh(save())
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("kind", ["glb", "gltf", "text", "binary"])
 def test_fuzzed(tmp_path, square, atlas, morphs, gltf, fuzz, kind):

@@ -3,7 +3,7 @@ import pytest
 import trimesh
 
 from closeup import CloseupError, Picture, read_mesh, write_picture
-from closeup.formats import mesh_file
+from closeup.formats import mesh_file, obj
 from closeup.formats.obj_write import write_obj
 from closeup.formats.repack import repack
 
@@ -25,13 +25,13 @@ FACES = "f 1/1 2/2 3/3\nf 1/1 3/3 4/4\n"
 
 @pytest.fixture
 def save(tmp_path, atlas):
-    def save(obj=CLEAN, link="a.png", picture="a.png", more=""):
+    def save(text=CLEAN, link="a.png", picture="a.png", more=""):
         folder = tmp_path / "take"
         (folder / picture).parent.mkdir(parents=True, exist_ok=True)
         folder.mkdir(exist_ok=True)
         write_picture(folder / picture, atlas)
         (folder / "a.mtl").write_bytes(f"newmtl skin\r\nmap_Kd {link}\r\n{more}".encode())
-        (folder / "a.obj").write_bytes(obj.encode())
+        (folder / "a.obj").write_bytes(text.encode())
         return folder / "a.obj"
 
     return save
@@ -111,6 +111,13 @@ def test_a_sound_library_keeps_its_bytes(save, tmp_path):
     assert files["a.mtl"] == path.with_suffix(".mtl").read_bytes() and files["a.jpg"][0] == 0xFF
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_the_atlas_comes_along_whichever_way_the_library_ends_its_lines(save, tmp_path, end):
+    path = save()
+    path.with_suffix(".mtl").write_bytes(f"newmtl skin{end}map_Kd a.png{end}".encode())
+    assert set(copy(path, tmp_path / "out")) == {"a.obj", "a.mtl", "a.png"}
+
+
 def test_materials_become_pages(save, atlas):
     faces = "f 1/1 2/2 3/3\nusemtl b\nf 1/1 3/3 4/4\nf 1 2 4\nusemtl c\nf 1/1 1/1 1/1\n"
     path = save(
@@ -141,10 +148,29 @@ def test_bad_mesh_gets_one_line(save, old, new, cause):
         read_mesh(save(CLEAN.replace(old, new)))
 
 
-def test_limit(save, monkeypatch):
-    monkeypatch.setattr(mesh_file, "MAX_VERTICES", 3)
-    with pytest.raises(CloseupError, match="decimate"):
-        read_mesh(save())
+@pytest.mark.parametrize(
+    ("module", "limit", "most", "more"),
+    [
+        (mesh_file, "MAX_VERTICES", 4, "  v 0 0 0\n"),
+        (mesh_file, "MAX_TRIANGLES", 3, "f 1 2 3 4\n"),
+        (obj, "_MAX_UVS", 4, "vt 0 0\n"),
+        (obj, "_MAX_LIBRARIES", 1, "mtllib b.mtl\n"),
+        (obj, "_LONGEST_LINE", 200, "f" + " 1" * 300),
+        (obj, "_LONGEST_LINE", 200, "f" + " 1\\\n" * 300),
+    ],
+)
+def test_limits_refuse_before_any_number_is_read(save, monkeypatch, module, limit, most, more):
+    monkeypatch.setattr(module, limit, most)
+    assert len(read_mesh(save()).mesh.triangles) == 2
+    with pytest.raises(CloseupError, match="over"):
+        read_mesh(save(CLEAN.replace("v 2 0", "v two 0") + more))
+
+
+@pytest.mark.parametrize("block", range(30, 60))
+def test_a_block_may_end_anywhere(save, monkeypatch, block):
+    path = save(CLEAN.replace(FACES, "f 1/1 \\\r\n2/2 \\\r\n3/3 4/4"))
+    monkeypatch.setattr(obj, "_LONGEST_LINE", block)
+    assert read_mesh(path).mesh.triangles.tolist() == [[0, 1, 2], [0, 2, 3]]
 
 
 def test_written_mesh_opens_here_and_in_trimesh(tmp_path, square, atlas):

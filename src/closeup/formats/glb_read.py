@@ -116,7 +116,10 @@ def read_gltf(path: Path) -> MeshFile:
     """The mesh as the file shows it when opened: morph targets count with their weights."""
     with reading_gltf(path) as gltf:
         vertices, uvs, triangles, images = _gather(gltf)
-        textures = [gltf.image(index) for index in range(len(gltf.document.get("images", [])))]
+        used, listed = set(np.unique(images).tolist()), len(gltf.document.get("images", []))
+        if max(used, default=-1) >= listed:
+            raise ValueError("a texture's image is not there")
+        textures = [gltf.image(n) if n in used else None for n in range(listed)]
         atlases, pages = number_pages(textures, images)
         mesh = checked_mesh(
             path, vertices, triangles, uvs, None if uvs is None else triangles, pages
@@ -129,23 +132,28 @@ def _gather(gltf: Gltf) -> tuple[NDArray, NDArray | None, NDArray, NDArray]:
     triangles, images = [np.empty((0, 3), np.int64)], [np.empty(0, np.int64)]
     vertex_count, triangle_count, has_uvs = 0, 0, False
     for shape, scene_from_mesh in _placed_meshes(gltf.document):
-        starts: dict[str, int] = {}  # Primitives may share their vertices.
+        # Primitives may share their vertices: where those start, how many, and if they have UVs.
+        shared: dict[str, tuple[int, int, bool]] = {}
         for primitive in shape["primitives"]:
             if primitive.get("mode", _TRIANGLES) < _TRIANGLES:
                 continue
             use, image = gltf.colour_texture(primitive)
-            points, texels = _positions(gltf, shape, primitive), _uvs(gltf, primitive, use)
-            if (key := repr([primitive["attributes"], use.get("extensions")])) not in starts:
-                starts[key] = vertex_count
+            key = repr([primitive["attributes"], use.get("texCoord"), use.get("extensions")])
+            if key not in shared:
+                points, texels = _positions(gltf, shape, primitive), _uvs(gltf, primitive, use)
+                if points.shape[1] != 3 or not (texels is None or len(texels) == len(points)):
+                    raise ValueError("the attributes do not go together")
+                shared[key] = vertex_count, len(points), texels is not None
                 vertices.append(points @ scene_from_mesh[:3, :3].T + scene_from_mesh[:3, 3])
                 uvs.append(np.zeros((len(points), 2)) if texels is None else texels)
                 vertex_count += len(points)
-            corners = _corners(gltf, primitive, len(points))
+            start, count, mapped = shared[key]
+            corners = _corners(gltf, primitive, count)
             mirrored = np.linalg.det(scene_from_mesh) < 0
-            triangles.append((corners[:, ::-1] if mirrored else corners) + starts[key])
-            images.append(np.full(len(corners), -1 if image is None or texels is None else image))
+            triangles.append((corners[:, ::-1] if mirrored else corners) + start)
+            images.append(np.full(len(corners), image if mapped and image is not None else -1))
             triangle_count += len(corners)
-            has_uvs |= texels is not None
+            has_uvs |= mapped
             require_size(gltf.path, vertex_count, triangle_count)
     joined_uvs = np.vstack(uvs) if has_uvs else None
     return np.vstack(vertices), joined_uvs, np.vstack(triangles), np.hstack(images)
@@ -203,6 +211,6 @@ def _corners(gltf: Gltf, primitive: Json, count: int) -> NDArray[np.int64]:
     indices = gltf.accessor(primitive["indices"]) if indexed else np.arange(count)
     if primitive.get("mode", _TRIANGLES) != _TRIANGLES:
         raise CloseupError(f"{gltf.path}: holds strips or fans; export it as plain triangles.")
-    if indices.max() >= count:
+    if indices.min() < 0 or indices.max() >= count:
         raise ValueError("an index is out of range")
     return indices.astype(np.int64).reshape(-1, 3)

@@ -3,11 +3,18 @@
 import os
 import unicodedata
 from pathlib import Path, PurePosixPath
+from typing import TextIO
+
+
+def open_text(path: Path) -> TextIO:
+    """A text file with any line ends. Names pass through, whatever bytes they hold."""
+    return path.open(encoding="utf-8-sig", errors="surrogateescape")
 
 
 def read_text(path: Path) -> str:
-    """A text file with any line ends. Names pass through, whatever bytes they hold."""
-    return path.read_text(encoding="utf-8-sig", errors="surrogateescape")
+    """All of such a file."""
+    with open_text(path) as file:
+        return file.read()
 
 
 def find_linked(folder: Path, written: str) -> Path:

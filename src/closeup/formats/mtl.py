@@ -14,9 +14,10 @@ _OPTION = (
     r"|-(?:blend[uv]|bm|boost|cc|clamp|colorspace|imfchan|texres|type)[ \t]+\S+"
 )
 _MAP = re.compile(
-    rf"^(?P<head>[ \t]*(?P<kind>map_\w+|bump|norm|disp|decal|refl)[ \t]+(?:(?:{_OPTION})[ \t]+)*)"
+    r"(?<![^\r\n])"  # the start of a line, whichever way lines end
+    rf"(?P<head>[ \t]*(?P<kind>map_\w+|bump|norm|disp|decal|refl)[ \t]+(?:(?:{_OPTION})[ \t]+)*)"
     r"(?P<link>\S[^\r\n]*)",
-    re.IGNORECASE | re.MULTILINE,
+    re.IGNORECASE,
 )
 
 

@@ -1,6 +1,7 @@
 """Reading Wavefront OBJ."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from closeup.errors import CloseupError
 from closeup.formats import mtl
-from closeup.formats.links import find_linked, read_text
+from closeup.formats.links import find_linked, open_text
 from closeup.formats.mesh_file import (
     MAX_MESH_BYTES,
     MeshFile,
@@ -21,6 +22,10 @@ from closeup.formats.mesh_file import (
 from closeup.imaging.files import require_file
 
 _FACES_AT_ONCE = 100_000  # A Python string for every corner of a large mesh would take gigabytes.
+_LONGEST_LINE = 1_000_000  # characters
+_LONGEST_LINK = 2000
+_MAX_UVS = 10_000_000
+_MAX_LIBRARIES = 1000
 
 
 @dataclass
@@ -33,15 +38,12 @@ class _Statements:
     # Where a run of faces starts: its first face, the positions and UVs so far, its material.
     runs: list[tuple[int, int, int, int]] = field(default_factory=list)
     materials: dict[str, int] = field(default_factory=lambda: {"": 0})
-    libraries: list[str] = field(default_factory=list)
+    libraries: dict[str, None] = field(default_factory=dict)  # an ordered set
 
 
 def read_obj(path: Path) -> MeshFile:
     """The mesh in the file's own order, with polygons cut into fans."""
-    text = read_text(require_file(path, MAX_MESH_BYTES))
-    require_size(path, text.count("\nv ") + text.count("\nv\t"), text.count("\nf"))
-    found = _sort_lines(text)
-    del text
+    found = _sort_lines(require_file(path, MAX_MESH_BYTES))
     vertices, uvs = _numbers(path, "v", found.positions, 3), _numbers(path, "vt", found.uvs, 2)
     corners, counts = _corners(path, found.faces)
     runs = np.array(found.runs, np.int64).reshape(-1, 4)
@@ -65,7 +67,7 @@ def find_libraries(path: Path, written: str) -> list[Path]:
     whole = find_linked(path.parent, written)
     if whole.is_file() and whole.suffix.lower() == ".mtl":  # Any other file must not be copied.
         return [whole]
-    names = re.findall(r"\S.*?\.mtl\b\"?", written, re.IGNORECASE)
+    names = re.findall(r"\S.*?\.mtl\b\"?", written[:_LONGEST_LINK], re.IGNORECASE)
     found = (find_linked(path.parent, name) for name in names)
     several = [file for file in found if file.suffix.lower() == ".mtl"]
     namesake = find_linked(path.parent, f"{path.stem}.mtl")  # The pair was renamed together.
@@ -74,32 +76,55 @@ def find_libraries(path: Path, written: str) -> list[Path]:
     return several
 
 
-def _sort_lines(text: str) -> _Statements:
-    if "\\\n" in text:
-        text = re.sub(r"(?m)^[ \t]*(?:v|vt|vn|f)[ \t](?:.*\\\n)+", _joined, text)
+def _sort_lines(path: Path) -> _Statements:
+    """The limits are checked after each block, so that a huge file is refused early."""
     found = _Statements()
-    material, previous = 0, ""
-    for line in text.split("\n"):
-        words = line.split(None, 1)
-        if not words:
-            continue
-        keyword, rest = words[0], words[-1]
-        if keyword == "f":
-            if previous != "f":
-                found.runs.append(
-                    (len(found.faces), len(found.positions), len(found.uvs), material)
-                )
-            found.faces.append(rest)
-        elif keyword == "v":
-            found.positions.append(rest.replace("#", " #"))
-        elif keyword == "vt":
-            found.uvs.append(rest.replace("#", " #"))
-        elif keyword == "usemtl":
-            material = found.materials.setdefault(mtl.material_name(line), len(found.materials))
-        elif keyword == "mtllib" and len(words) > 1 and rest not in found.libraries:
-            found.libraries.append(rest)
-        previous = keyword
+    material, previous, triangles = 0, "", 0
+    for block in _blocks(path):
+        counted = len(found.faces)
+        for line in block.split("\n"):
+            words = line.split(None, 1)
+            if not words:
+                continue
+            keyword, rest = words[0], words[-1]
+            if keyword == "f":
+                if previous != "f":
+                    found.runs.append(
+                        (len(found.faces), len(found.positions), len(found.uvs), material)
+                    )
+                found.faces.append(rest.partition("#")[0])
+            elif keyword == "v":
+                found.positions.append(rest.replace("#", " #"))
+            elif keyword == "vt":
+                found.uvs.append(rest.replace("#", " #"))
+            elif keyword == "usemtl":
+                material = found.materials.setdefault(mtl.material_name(line), len(found.materials))
+            elif keyword == "mtllib" and len(words) > 1:
+                found.libraries[rest] = None
+            previous = keyword
+        faces = found.faces[counted:]
+        triangles += len(" ".join(faces).split()) - 2 * len(faces)
+        require_size(path, len(found.positions), max(triangles, len(found.faces)))
+        if len(found.uvs) > _MAX_UVS or len(found.libraries) > _MAX_LIBRARIES:
+            raise CloseupError(
+                f"{path}: over {_MAX_UVS:,} UVs or {_MAX_LIBRARIES:,} MTL files; simplify it."
+            )
     return found
+
+
+def _blocks(path: Path) -> Iterator[str]:
+    """Runs of whole lines, with continued ones joined."""
+    with open_text(path) as file:
+        while block := file.read(_LONGEST_LINE):
+            parts, room = [block, file.readline(_LONGEST_LINE)], _LONGEST_LINE
+            while (room := room - len(parts[-1])) > 0 and "".join(parts[-2:]).endswith("\\\n"):
+                parts.append(file.readline(room) or "\n")
+            if room <= 0:
+                raise CloseupError(f"{path}: has a line of over a megabyte; export the mesh again.")
+            block = "".join(parts)
+            if "\\\n" in block:
+                block = re.sub(r"(?m)^[ \t]*(?:v|vt|vn|f)[ \t](?:.*\\\n)+", _joined, block)
+            yield block
 
 
 def _joined(continued: re.Match[str]) -> str:
@@ -119,7 +144,7 @@ def _corners(path: Path, faces: list[str]) -> tuple[NDArray[np.int64], NDArray[n
     """Each corner's position and UV number as written (0 for no UV), and each face's corners."""
     blocks, counts = [np.empty((0, 2), np.int64)], list[int]()
     for start in range(0, len(faces), _FACES_AT_ONCE):
-        split = [face.partition("#")[0].split() for face in faces[start : start + _FACES_AT_ONCE]]
+        split = [face.split() for face in faces[start : start + _FACES_AT_ONCE]]
         counts += map(len, split)
         if min(counts[start:]) < 3:
             raise CloseupError(f"{path}: a face has under 3 corners; the file may be cut short.")

@@ -3,6 +3,7 @@
 import io
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,8 @@ def read_ply(path: Path) -> MeshFile:
     if header and not stated.get(b"face"):
         raise CloseupError(f"{path}: a point cloud, with no faces; export it as a mesh.")
     try:
-        vertices, triangles, uvs, uv_triangles, choice = _arrays(content, stated)
+        with np.errstate(invalid="raise"):
+            vertices, triangles, uvs, uv_triangles, choice = _arrays(content, stated)
     except MemoryError:
         raise
     except Exception as error:  # trimesh's errors share no narrower base.
@@ -66,7 +68,7 @@ def _arrays(content: bytes, stated: dict[bytes, int]) -> tuple[Any, ...]:
     points, faces = (
         _columns(loaded["metadata"]["_ply_raw"][k]["data"]) for k in ("vertex", "face")
     )
-    vertices = np.column_stack([points[axis] for axis in "xyz"])
+    vertices = _table(points, "xyz")
     corners, counts = _flatten(faces.get("vertex_indices", faces.get("vertex_index")))
     if (len(vertices), len(counts)) != (stated[b"vertex"], stated[b"face"]):
         raise ValueError("the file is cut short")
@@ -77,8 +79,13 @@ def _arrays(content: bytes, stated: dict[bytes, int]) -> tuple[Any, ...]:
         return vertices, triangles, _flatten(faces["texcoord"])[0].reshape(-1, 2), places, choice
     for u, v in _VERTEX_UV_NAMES:
         if u in points:
-            return vertices, triangles, np.column_stack([points[u], points[v]]), triangles, choice
+            return vertices, triangles, _table(points, [u, v]), triangles, choice
     return vertices, triangles, None, None, choice
+
+
+def _table(columns: dict[str, Any], names: Sequence[str]) -> NDArray[np.float64]:
+    """Rows that are short or blank come from trimesh as objects, and fail here."""
+    return np.column_stack([columns[name] for name in names]).astype(np.float64, casting="safe")
 
 
 def _columns(data: Any) -> dict[str, Any]:

@@ -65,7 +65,7 @@ class _Copy:
             target = self._picture(picture)
             return target and Path(os.path.relpath(target, PurePosixPath(name).parent)).as_posix()
 
-        if file.is_file():
+        if file.is_file() and name not in self.files:
             self.files[name] = mtl.relink(file, link)
         return name
 

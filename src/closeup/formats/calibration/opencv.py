@@ -25,6 +25,7 @@ _KEYS = {
     "W": ("W", "image_width", "width"),
     "H": ("H", "image_height", "height"),
 }
+_LARGEST_MATRIX = 16
 
 
 def camera_files(folder: Path) -> list[Path]:
@@ -76,4 +77,11 @@ def _find(content: dict[str, Any], key: str, ending: str, default: Any = None) -
 
 
 def _numbers(value: Any) -> NDArray[np.float64]:
-    return np.array(value["data"] if isinstance(value, dict) else value, float).ravel()
+    rows = value["data"] if isinstance(value, dict) else value
+    if not isinstance(rows, list):
+        raise ValueError("a matrix is no list of numbers")
+    # Counted first and only two deep, since aliases let a tiny file nest billions of numbers.
+    rows = [row if isinstance(row, list) else [row] for row in rows]
+    if sum(map(len, rows)) > _LARGEST_MATRIX:
+        raise ValueError("a matrix is too large")
+    return np.array([float(cell) for row in rows for cell in row])
