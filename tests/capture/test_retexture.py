@@ -93,3 +93,17 @@ def test_pages_keep_their_own_size_depth_and_alpha(filmed, ideal):
     assert psnr_y(bottom.rgb, filmed.atlas, lower) > psnr_y(
         bicubic(own, 512, 512), filmed.atlas, lower
     )
+
+
+def test_frames_do_not_tint_an_atlas_that_is_beyond_doubt(filmed, ideal):
+    scene, seen, _ = ideal
+    scene = replace(scene, atlases=[Picture(filmed.atlas)])
+    reddened = {v.camera.name: tabulate(lambda c: c + np.array([0.03, 0, 0])) for v in scene.views}
+
+    def red_added(doubt):
+        tables = Tables(reddened, tabulate(), atlas_doubt=doubt)
+        result = finish_scene(scene, tables, CaptureOptions(scale=1)).atlases[0].rgb
+        return 255 * (to_float(result) - to_float(filmed.atlas))[seen, 0].mean()
+
+    assert abs(red_added(0)) < 1
+    assert red_added(1) > 6

@@ -77,6 +77,7 @@ class _Work:
     ) -> None:
         self._options, self.stopwatch, self.texels_seen = options, Stopwatch(), 0.0
         self.trusts_own_atlases = bool(scene.atlases) and tables.atlas_is_true
+        self._doubt = tables.atlas_doubt
         self._mesh, self._islands = scene.mesh, islands
         self._own = scene.atlases_or_blanks(blank_size)
         self._own_texel = texel_size(scene.mesh, [atlas.rgb for atlas in self._own])
@@ -105,7 +106,7 @@ class _Work:
     def remove_speckle(self) -> None:
         with self.stopwatch("colour"):
             pixel = self.texels_in_a_pixel
-            self._pages = [without_colour_speckle(page, pixel) for page in self._pages]
+            self._pages = [without_colour_speckle(page, pixel, self._doubt) for page in self._pages]
 
     def refine(self) -> None:
         with self.stopwatch("bake"):
@@ -113,7 +114,7 @@ class _Work:
             baker = Retexturer(self._mesh, views, self._pages)
             cheap = sum(view.picture[..., 0].size for view in views) < _CHEAP_PIXELS
             for _ in range({"fast": 1, "standard": 1 + cheap, "best": 2}[self._options.quality]):
-                self._pages = baker.refine(self._pages, self._own_texel)
+                self._pages = baker.refine(self._pages, self._own_texel, self._doubt)
             self.texels_seen = baker.coverage
 
     def enlarge(self, scale: int, weights: Path | None, last: bool = False) -> None:

@@ -20,9 +20,16 @@ _COLOUR_STEP = 2 / 255  # Compression moves colour by this much, even where the 
 
 
 def frame_residual(
-    sight: Sight, frame: NDArray[np.float32], atlases: Sequence[NDArray], supersample: int
+    sight: Sight,
+    frame: NDArray[np.float32],
+    atlases: Sequence[NDArray],
+    supersample: int,
+    doubt: float,
 ) -> NDArray[np.float32]:
-    """The frame minus the atlases as this camera would film them, with its noise left out."""
+    """The frame minus the atlases as this camera would film them, with its noise left out.
+
+    As `doubt` falls from 1 to 0, only the detail in brightness is left.
+    """
     model = _film(sight, frame, atlases, supersample)
     frame = align(frame, model, sight.trust)
     sigma = _lens_blur(frame, model, sight.trust)
@@ -30,19 +37,20 @@ def frame_residual(
     smooth = blur(residual, _FINE)
     fine = grey(residual) - grey(smooth)
     fine *= _BOOST * _signal_share(fine * fine, sight.trust)
-    return smooth - _blotchy_noise(smooth, sight.trust) + cv2.merge([fine] * 3)
+    return smooth - _unwanted(smooth, sight.trust, doubt) + cv2.merge([fine] * 3)
 
 
-def _blotchy_noise(smooth: NDArray, trust: NDArray) -> NDArray:
-    """The part of the middle band that is noise and JPEG's blocks, in luma and in colour."""
+def _unwanted(smooth: NDArray, trust: NDArray, doubt: float) -> NDArray:
+    """The middle band's noise and JPEG blocks, and the colour that the atlas has no need of."""
     height, width = trust.shape
     half, trust = (resize(layer, width // 2, height // 2) for layer in (smooth, trust))
     band = half - blur_within(half, trust, 3)
     luma = grey(band)[..., None]
     colour = band - luma
-    noise = luma * (1 - _signal_share(luma[..., 0] ** 2, trust))[..., None]
-    noise = noise + colour * (1 - _signal_share(grey(colour**2), trust, _COLOUR_STEP))[..., None]
-    return cv2.resize(noise, (width, height), interpolation=cv2.INTER_LINEAR)
+    detail = luma * _signal_share(luma[..., 0] ** 2, trust)[..., None]
+    tint = colour * _signal_share(grey(colour**2), trust, _COLOUR_STEP)[..., None]
+    unwanted = half - detail - np.float32(doubt) * (half - band + tint)
+    return cv2.resize(unwanted, (width, height), interpolation=cv2.INTER_LINEAR)
 
 
 def _film(sight: Sight, frame: NDArray, atlases: Sequence[NDArray], supersample: int) -> NDArray:

@@ -1,6 +1,7 @@
 """Re-texturing a mesh from its corrected camera frames, into its own UVs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,31 +53,30 @@ class Retexturer:
     def bake(self, originals: Sequence[Atlas] | None) -> list[Atlas]:
         """The frames' own colours. What no camera saw comes from the originals, or from nearby."""
         atlases = []
-        for page, baked in enumerate(self._gather(None, 1)):
+        for page, baked in enumerate(self._gather(lambda _sight, frame: frame)):
             texels = self._texels[page]
             unseen = originals[page] if originals else _from_nearby(self._mesh, texels, baked)
             atlases.append(add_change(unseen, baked.colour - unseen, baked.weight, texels))
         return atlases
 
-    def refine(self, atlases: Sequence[Atlas], own_texel: float) -> list[Atlas]:
+    def refine(self, atlases: Sequence[Atlas], own_texel: float, doubt: float) -> list[Atlas]:
         """One round of back-projection: add what the frames show and the atlases do not.
 
         Each pixel speaks for its own patch of surface, so the views' sub-pixel offsets add up to
         detail that none has alone; and detail finer than any frame stays in the atlas. The
-        atlases hold nothing much finer than `own_texel`.
+        atlases hold nothing much finer than `own_texel`, and `doubt` is that of `Tables`.
         """
         supersample = int(np.clip(round(pixel_size(self._mesh, self._views) / own_texel), 1, 4))
-        pages = zip(atlases, self._gather(atlases, supersample), self._texels, strict=True)
+        residual = partial(frame_residual, atlases=atlases, supersample=supersample, doubt=doubt)
+        pages = zip(atlases, self._gather(residual), self._texels, strict=True)
         return [
             add_change(atlas, baked.colour, baked.weight, texels) for atlas, baked, texels in pages
         ]
 
-    def _gather(self, atlases: Sequence[Atlas] | None, supersample: int) -> list[Baked]:
+    def _gather(self, layer: Callable[[Sight, NDArray], NDArray]) -> list[Baked]:
         def prepare(view: View) -> tuple[Sight, NDArray, NDArray]:
-            sight, picture = look_warily(self._mesh, view), to_float(view.picture)
-            if atlases is not None:
-                picture = frame_residual(sight, picture, atlases, supersample)
-            return sight, *split_bands(picture, sight.trust)
+            sight = look_warily(self._mesh, view)
+            return sight, *split_bands(layer(sight, to_float(view.picture)), sight.trust)
 
         bakers = [Baker(texels) for texels in self._texels]
         for prepared in ahead(prepare, self._views):

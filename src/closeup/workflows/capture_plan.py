@@ -94,13 +94,15 @@ def read_tables(out: Path) -> Tables:
     """The tables that `make_plan` saved."""
     with np.load(out / _TABLES) as saved:
         cameras = dict(zip(saved["names"].tolist(), saved["cameras"], strict=True))
-        return Tables(cameras, saved["atlas"], bool(saved["atlas_is_true"]))
+        doubt = float(saved.get("atlas_doubt", Tables.atlas_doubt))
+        return Tables(cameras, saved["atlas"], bool(saved["atlas_is_true"]), doubt)
 
 
 def _save_tables(tables: Tables, out: Path) -> list[Path]:
     packed = io.BytesIO()
     by_camera: dict = {"names": list(tables.cameras), "cameras": list(tables.cameras.values())}
-    np.savez(packed, atlas=tables.atlas, atlas_is_true=tables.atlas_is_true, **by_camera)
+    trust: dict = {"atlas_is_true": tables.atlas_is_true, "atlas_doubt": tables.atlas_doubt}
+    np.savez(packed, atlas=tables.atlas, **trust, **by_camera)
     cubes = tables.cameras or {"atlas": tables.atlas}
     files = {out / "luts" / f"{name}.cube": encode_cube(cubes[name], name) for name in cubes}
     files[out / _TABLES] = packed.getvalue()

@@ -8,7 +8,7 @@ from closeup.capture.retexture import look_warily
 from closeup.capture.summary import colour_notes
 from closeup.capture.surface import blur
 from closeup.imaging.measure import ciede2000
-from closeup.imaging.pictures import Picture, to_float
+from closeup.imaging.pictures import Picture, to_float, to_uint8
 
 
 def errors(filmed, tables):
@@ -61,3 +61,17 @@ def test_a_placeholder_atlas_is_not_believed(filmed):
     assert not grade.tables.atlas_is_true
     red = apply_table(grade.tables.cameras["cam00"], np.uint8([[200, 40, 40]]))[0]
     assert red[0] > 160 and red[1] < 80
+
+
+def test_an_atlas_is_doubted_only_as_far_as_the_cameras_disagree_with_it(filmed):
+    views = [
+        replace(view, picture=to_uint8(filmed.true_picture(view.camera)))
+        for view in filmed.scene.views
+    ]
+    blotches = 1 + 1.5 * blur(np.random.default_rng(0).normal(size=(512, 512, 3)), 8)
+    clean, blotchy = (
+        fit_grade([replace(filmed.scene, views=views, atlases=[Picture(to_uint8(atlas))])], [])
+        for atlas in (filmed.atlas, to_float(filmed.atlas) * blotches)
+    )
+    assert clean.tables.atlas_doubt < 0.2
+    assert blotchy.tables.atlas_doubt == 1

@@ -5,10 +5,12 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from closeup import CaptureOptions, CloseupError, capture_take, read_picture, write_picture
 from closeup.jobs.lock import lock_folder
+from closeup.workflows.capture_plan import read_tables
 
 FAST = CaptureOptions(quality="fast")
 DIES_AT_THE_SECOND_MESH = """
@@ -34,6 +36,16 @@ def test_a_killed_run_goes_on_and_ends_with_identical_files(master, reference, t
     assert (tmp_path / "meshes" / "mesh-f0000.png").stat().st_mtime_ns == finished
     assert products(tmp_path) == products(reference)
     assert not list(tmp_path.rglob(".closeup-partial*"))
+
+
+def test_saved_tables_without_a_doubt_still_open(reference, tmp_path):
+    (saved,) = reference.rglob("*.npz")
+    (copy := tmp_path / saved.relative_to(reference)).parent.mkdir(parents=True)
+    with np.load(saved) as arrays:
+        np.savez(copy, **{name: arrays[name] for name in arrays if name != "atlas_doubt"})
+    tables = read_tables(tmp_path)
+    assert tables.atlas_doubt == 1
+    np.testing.assert_array_equal(tables.atlas, read_tables(reference).atlas)
 
 
 def test_a_full_disk_stops_the_run_and_the_next_one_finishes(bare, tmp_path, monkeypatch):

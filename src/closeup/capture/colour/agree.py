@@ -19,6 +19,8 @@ from closeup.imaging.resample import shrink_to_fit
 
 _POINTS = 15_000  # over all key frames
 _PREVIEW_SIZE = 1024
+# 8-bit levels between an atlas and the cameras. The first is what the comparison itself misses.
+_CLEAN_AND_FLAWED = 0.7, 1.2
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Agreement:
     atlas: Response = field(default_factory=Response)
     to_atlas: Response = field(default_factory=Response)  # back into the atlases' colours
     atlas_is_true: bool = True  # False if the atlases do not show what the cameras saw
+    atlas_doubt: float = 1.0
 
     def preview(self, scene: Scene) -> list[NDArray[np.float32]]:
         """Quick, small atlases in the common response, for renders to pair with the stills."""
@@ -61,7 +64,9 @@ def agree(scenes: Sequence[Scene]) -> Agreement:
     if not _explains(from_atlas(atlas.colours), common.colours, weight):
         return Agreement(by_name, atlas_is_true=False)
     to_atlas = fit_response(common.colours, atlas.colours, weight, EVIDENCE)
-    return Agreement(by_name, from_atlas, to_atlas)
+    levels = 255 * np.abs(from_atlas(atlas.colours) - common.colours).mean(axis=1)
+    doubt = np.interp(np.average(levels, weights=weight), _CLEAN_AND_FLAWED, (0, 1))
+    return Agreement(by_name, from_atlas, to_atlas, atlas_doubt=float(doubt))
 
 
 def _observe_scene(scene: Scene, names: list[str], count: int) -> list[Observed]:

@@ -56,7 +56,7 @@ def fit_grade(scenes: Sequence[Scene], stills: Sequence[Shot], method: Method = 
         tables = {name: _chain(own, shared) for name, own in agreement.cameras.items()}
         atlas_table = _chain(agreement.atlas, shared) if couples else tabulate()
     shares = (_body_covered(scene, couples), _unseen(ring, couples)) if couples else ()
-    found = Tables(tables, atlas_table, agreement.atlas_is_true)
+    found = Tables(tables, atlas_table, agreement.atlas_is_true, agreement.atlas_doubt)
     return Grade(found, up, scene, couples, shared, *shares)
 
 

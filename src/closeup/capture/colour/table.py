@@ -22,6 +22,7 @@ class Tables:
     cameras: dict[str, Table]
     atlas: Table  # for the take's own atlases
     atlas_is_true: bool = True  # False if those are absent, or do not show what the cameras saw
+    atlas_doubt: float = 1.0  # falls to 0 where their colours are already as good as the frames'
 
 
 def tabulate(colour_map: ColourMap = np.asarray) -> Table:
