@@ -40,6 +40,15 @@ def test_every_texel_is_filled_and_none_with_the_background(yaw):
     assert 0.15 < skin_texels(texture.seen).mean() < 0.7
 
 
+def test_a_collar_of_nearly_the_skins_colour_stays_off_the_neck():
+    collar = (MODEL.mean[:, 1] < -0.09)[:, None]
+    texture = texture_head(
+        MODEL, [view(0, np.where(collar, (0.6, 0.5, 0.3), SKIN))], np.zeros(8), 512
+    )
+    red, green, _ = skin_texels(texture.colour).T
+    assert (green / red).max() < 0.77
+
+
 def test_the_hidden_cheek_mirrors_the_seen_one():
     mole = np.linalg.norm(np.abs(MODEL.mean) - (0.058, 0.01, 0.07), axis=1) < 0.014
     texture = texture_head(

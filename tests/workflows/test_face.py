@@ -163,6 +163,13 @@ def test_small_or_featureless_faces_are_marked(sharp_crop):
     assert blank.confidence < good.confidence
 
 
+def test_a_face_at_the_photos_edge_is_marked(sharp_crop):
+    (whole,) = reconstruct_faces(sharp_crop, FaceOptions(quality="fast"))
+    edge = round(whole.landmarks[35, 0])  # beside the nose
+    (face,) = reconstruct_faces(sharp_crop[:, :edge], FaceOptions(quality="fast", box=whole.box))
+    assert "cut off" in face.doubts[-1]
+
+
 def test_photos_of_one_person_share_a_shape_and_a_texture(sharp_crop, small_crop):
     first, second = reconstruct_person(
         [sharp_crop, small_crop[:, ::-1]], FaceOptions(aligned=True, quality="fast")

@@ -25,6 +25,7 @@ class Layout:
     coarse: Raster
     face: NDArray[np.float32]  # (COARSE, COARSE)
     scalp: NDArray[np.float32]  # (COARSE, COARSE)
+    neck: NDArray[np.float32]  # (COARSE, COARSE), 1 where a collar may lie
     features: NDArray[np.float32]  # (H, W), 1 on the eyes, nose and mouth
     relief: NDArray[np.float32]  # (H, W, 3): darker in folds, with pores and strands; about 1
     strip: int
@@ -43,18 +44,19 @@ def atlas_layout(model: HeadModel, size: int) -> Layout:
     mesh = model.mesh(model.mean)
     coarse = rasterise_uvs(mesh, COARSE, COARSE)
     from_features = np.linalg.norm((model.mean - (0, -0.005, 0.11)) / (0.055, 0.065, 0.05), axis=1)
-    regions = np.column_stack([model.face, model.scalp, _openness(model), from_features])
-    face, scalp, openness, from_features = cv2.split(_spread(coarse, model, regions))
+    neck = _neck(model)
+    regions = np.column_stack([model.face, model.scalp, neck, _openness(model), from_features])
+    face, scalp, neck, openness, from_features = cv2.split(_spread(coarse, model, regions))
     texels = map_texels(mesh, size, size)
     strip = round(size * (1 - _STRIP))
     triangle = (texels.to_atlas(texels.triangle + 1)[strip:] - 1).astype(np.int32)
     shares = texels.to_atlas(texels.barycentric)[strip:]
     raster = Raster(triangle, shares, np.zeros(triangle.shape, np.float32))
     paint, iris = _paint_strip(model, raster)
-    relief = enlarge(openness, size) + _grain(enlarge(scalp, size))
+    relief = enlarge(openness * (1 - 0.14 * neck), size) + _grain(enlarge(scalp, size))
     features = enlarge(np.clip(4 - 3.5 * from_features, 0, 1), size)
     relief = cv2.merge([relief] * 3)
-    return Layout(texels, coarse, face, scalp, features, relief, strip, triangle, paint, iris)
+    return Layout(texels, coarse, face, scalp, neck, features, relief, strip, triangle, paint, iris)
 
 
 def enlarge(coarse: NDArray, size: int) -> NDArray[np.float32]:
@@ -64,6 +66,14 @@ def enlarge(coarse: NDArray, size: int) -> NDArray[np.float32]:
 
 def _spread(raster: Raster, model: HeadModel, values: NDArray) -> NDArray[np.float32]:
     return pad_gutters(raster.interpolate(values, model.triangles), raster.covered, COARSE)
+
+
+def _neck(model: HeadModel) -> NDArray[np.floating]:
+    """1 below the ears and outside the face, and on the throat, which `face` reaches down to."""
+    _, y, z = model.mean.T  # metres
+    under_ears = np.clip((-0.015 - y) / 0.02, 0, 1) * np.clip(1 - 2 * model.face, 0, 1)
+    throat = np.clip((-0.066 - y) / 0.008, 0, 1) * np.clip((0.082 - z) / 0.015, 0, 1)
+    return np.maximum(under_ears, throat)
 
 
 def _openness(model: HeadModel) -> NDArray[np.float64]:

@@ -13,6 +13,7 @@ from closeup.face.locate import Target
 from closeup.face.pairs import Candidate, Pairs, draw_pairs
 from closeup.face.pose import HeadFit
 from closeup.face.reconstruct import Reconstructor
+from closeup.face.restore import PORTRAIT_SIZE
 from closeup.face.texture import HeadTexture, HeadView, texture_head
 from closeup.geometry.camera import Camera
 from closeup.geometry.mesh import Mesh
@@ -24,6 +25,8 @@ TRUSTED_HEIGHT = 20  # pixels; below it the eyes are under two pixels wide
 TRUSTED_UNCERTAINTY = 0.035  # of the face's height
 _HOPELESS_UNCERTAINTY = 0.12
 _EYES_NOSE_AND_MOUTH = slice(27, IBUG_LANDMARKS)
+# Even the smallest has more texels on the face than a usual portrait has pixels.
+_ATLAS_SIZES = {"fast": 512, "standard": 1024, "best": 2048}
 _BAKED_SIZE = 512  # portraits are enlarged to this first, since the baker samples linearly
 
 
@@ -97,7 +100,9 @@ def finish_faces(sightings: Sequence[Sighting], options: FaceOptions) -> list[Fa
     views = [_view(sighting, fit) for sighting, fit in zip(sightings, fits, strict=True)]
     # Several photos' lights average out, and no one light describes the blend.
     light = winners[0].reading.light * (len(winners) == 1)
-    size = 2048 if options.quality == "best" else 1024
+    size = _ATLAS_SIZES[options.quality]
+    if any(len(winner.portrait) > PORTRAIT_SIZE for winner in winners):
+        size = max(size, _ATLAS_SIZES["standard"])
     texture = texture_head(reconstructor.model, views, light, size)
     return [
         _face(sighting, fit, texture, reconstructor, options)

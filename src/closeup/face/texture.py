@@ -166,7 +166,9 @@ def _belongs(
     middle = layout.face * np.clip((cv2.GaussianBlur(facing, (0, 0), 3) - 0.3) / 0.2, 0, 1)
     middle = np.maximum(middle, _shrink(layout.features) * np.minimum(5 * facing, 1))
     kept = cv2.erode(np.maximum(fits, middle) + (facing == 0), np.ones((3, 3), np.uint8))
-    return cv2.GaussianBlur(np.minimum(kept, 1).astype(np.float32), (0, 0), 1.2)
+    # Collars, hair and the chin's shadow hide most necks, and many pass for skin by their colour.
+    kept = np.minimum(kept, 1 - layout.neck)
+    return cv2.GaussianBlur(kept.astype(np.float32), (0, 0), 1.2)
 
 
 def _lay_over(under: NDArray, over: NDArray, cover: NDArray) -> NDArray[np.float32]:

@@ -123,12 +123,19 @@ def _search(
     slots: NDArray,
 ) -> None:
     leaves = len(boxes) // 2
-    stack, near = np.empty(64, np.int64), 0
+    depth = round(np.log2(leaves))
+    stack, near = np.empty(2 * depth + 2, np.int64), 0
     for index in range(first, end):
         p = points[index, 0], points[index, 1], points[index, 2]
         # Points mostly follow their neighbours, so the last answer rules out most of the tree.
         offset = _to_triangle(corners, near, p)
-        best, stack[0], height = _dot(offset, offset), 1, 1
+        best, leaf, height = _dot(offset, offset), leaves + near // _LEAF, 0
+        # The rest of the tree hangs off the path to that leaf, one branch at each level.
+        for level in range(depth - 1, -1, -1):
+            stack[height] = (leaf >> level) ^ 1
+            height += _box_gap(boxes, stack[height], p) < best
+        stack[height] = leaf
+        height += 1
         while height:
             height -= 1
             node = stack[height]
