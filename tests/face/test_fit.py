@@ -78,6 +78,24 @@ def test_the_fit_finds_the_landmarks_and_ignores_an_uncertain_one(seed):
     assert np.all((fit.expression >= 0) & (fit.expression <= 1))
 
 
+@given(seeds)
+def test_the_lips_are_met_though_most_expressions_rest_at_their_bound(seed):
+    truth = replace(random_fit(seed), view_from_head=np.eye(3), scale=1000.0)  # pixels are mm
+    points = landmarks(truth)
+    points[60:68] += np.random.default_rng(seed).normal(0, 0.5, (8, 2))
+    deviations = np.where(np.isin(np.arange(130), range(60, 68)), 0.4, 2.0)
+    view = Evidence(points, deviations, blank(truth))
+    (fit,) = fit_head(
+        MODEL.landmarks,
+        [view],
+        identity_deviation=0.8,
+        expression_deviation=0.4,
+        sparsity=5,
+        iterations=7,
+    )
+    assert np.abs(landmarks(fit) - points)[60:68].max() < 2.5
+
+
 def test_several_views_share_an_identity_and_know_it_better():
     truth = random_fit(1)
     posed = [replace(truth, view_from_head=rotation(yaw)) for yaw in (0, -50, 60)]

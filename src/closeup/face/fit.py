@@ -11,6 +11,10 @@ from closeup.face.pose import DISTANCE, HeadFit, turn
 
 _POSE = 6  # a turn, the log of the scale, and a shift
 _PINNED = 1e9
+_PINNING_ROUNDS = 5
+
+System = tuple[NDArray[np.float64], NDArray[np.float64]]
+"""Normal equations: the matrix and the right-hand side."""
 
 
 @dataclass(frozen=True)
@@ -37,29 +41,50 @@ def fit_head(
     `sparsity` is a cost for each unit of expression, so that opposite ones are not set to cancel.
     Each view's own unknowns are eliminated first, so time grows linearly with the views.
     """
-    count = len(shape.identity)
     prior = np.mean([view.guess.identity for view in views], axis=0)
     identity, fits = prior, [view.guess for view in views]
     for _ in range(iterations):
-        matrix = np.eye(count) / identity_deviation**2
-        vector = (prior - identity) / identity_deviation**2
-        eliminated = []
-        for view, fit in zip(views, fits, strict=True):
-            normal, slope = _normal_equations(
-                shape, view, fit, identity, expression_deviation, sparsity
-            )
-            coupling = normal[count:, :count]
-            own = np.linalg.solve(
-                normal[count:, count:], np.column_stack([coupling, slope[count:]])
-            )
-            matrix += normal[:count, :count] - coupling.T @ own[:, :-1]
-            vector += slope[:count] - coupling.T @ own[:, -1]
-            eliminated.append(own)
-        change = np.linalg.solve(matrix, vector)
+        systems = [
+            _normal_equations(shape, view, fit, identity, expression_deviation, sparsity)
+            for view, fit in zip(views, fits, strict=True)
+        ]
+        for _ in range(_PINNING_ROUNDS):
+            change, steps = _solve(systems, prior - identity, identity_deviation)
+            # Clipping alone would leave the other unknowns making up for a move that is not made.
+            if not sum(map(_pin_overshoots, systems, fits, steps)):
+                break
         identity = identity + change
-        steps = [own[:, -1] - own[:, :-1] @ change for own in eliminated]
         fits = [_moved(fit, identity, step) for fit, step in zip(fits, steps, strict=True)]
     return fits
+
+
+def _solve(
+    systems: list[System], to_prior: NDArray, deviation: float
+) -> tuple[NDArray, list[NDArray]]:
+    """The step of the identity, and that of each view's own unknowns."""
+    count = len(to_prior)
+    matrix, vector = np.eye(count) / deviation**2, to_prior / deviation**2
+    eliminated = []
+    for normal, slope in systems:
+        coupling = normal[count:, :count]
+        own = np.linalg.solve(normal[count:, count:], np.column_stack([coupling, slope[count:]]))
+        matrix += normal[:count, :count] - coupling.T @ own[:, :-1]
+        vector += slope[:count] - coupling.T @ own[:, -1]
+        eliminated.append(own)
+    change = np.linalg.solve(matrix, vector)
+    return change, [own[:, -1] - own[:, :-1] @ change for own in eliminated]
+
+
+def _pin_overshoots(system: System, fit: HeadFit, step: NDArray) -> int:
+    """Hold each expression that the step takes past 0 or 1 at that end, and count them."""
+    normal, slope = system
+    wanted = fit.expression + step[:-_POSE]
+    allowed = wanted.clip(0, 1)
+    (over,) = np.nonzero(np.abs(wanted - allowed) > 1e-3)
+    places = len(slope) - len(step) + over
+    normal[places, places] += _PINNED
+    slope[places] += _PINNED * (allowed - fit.expression)[over]
+    return len(over)
 
 
 def _normal_equations(
@@ -69,7 +94,7 @@ def _normal_equations(
     identity: NDArray,
     expression_deviation: float,
     sparsity: float,
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+) -> System:
     """For the unknowns in the order identity, expression, pose."""
     turned = shape.points(identity, fit.expression) @ fit.view_from_head.T
     gain = (fit.scale / (1 - turned[:, 2:] / DISTANCE)) * [1, -1]  # pixels a metre, (N, 2)

@@ -52,8 +52,8 @@ def train_network(
     options, paths, out = options or TrainOptions(), _paths(data), Path(out)
     if network == "head":
         return _build_head(paths, out)
-    if not (find_spec("torch") and find_spec("onnx")):
-        raise UsageError("closeup train needs PyTorch and ONNX; install Closeup's `train` extra.")
+    if not find_spec("torch"):
+        raise UsageError("closeup train needs PyTorch; install Closeup's `train` extra.")
     from closeup.training.loop import prepare_torch, train
 
     with lock_folder(out):

@@ -1,7 +1,7 @@
 """Turning MediaPipe's face points into fits of the head model.
 
-Only the eyes and the parting of the lips have exact places on both. Where every other point lies
-on the head is solved from the photos, since a guessed place would bias each fit.
+Only the eyes, the nose and the parting of the lips have exact places on both. Where every other
+point lies on the head is solved from the photos, since a guessed place would bias each fit.
 """
 
 from collections import defaultdict
@@ -26,11 +26,12 @@ _AGREED = dict(
         strict=True,
     )
 )  # fmt: skip
-_EXACT = [*range(36, 49), 54, *range(60, 70)]  # the lids, the parting of the lips and the pupils
+_EXACT = [30, 33, *range(36, 49), 54, *range(60, 70)]  # nose, lids, the lips' parting, pupils
 # In metres. Lips vary in thickness, and the parting must win, or teeth are painted on them.
 _AGREED_DEVIATIONS = [
     0.0004 if 60 <= n < 68 else 0.0018 if 48 < n < 60 and n != 54 else 0.0007 for n in _AGREED
 ]
+_FREE_DEVIATION = 0.003  # metres; these points are many and err together
 _SPACING = 0.009  # metres between the free points that are used
 _CALIBRATION_PHOTOS = 400
 _UP = np.array([1, -1, -1])  # MediaPipe's axes to the view's
@@ -82,24 +83,20 @@ def _fit(shape: LinearShape, views: list[NDArray]) -> list[HeadFit]:
         # Points that are turned away are only MediaPipe's guess, and all are poorer in profile.
         turned = guess.view_from_head[2, 0]
         hidden = np.maximum(0, -turned * shape.mean[:, 0] / 0.05)
-        metres = np.full(len(points), 0.0018)
+        metres = np.full(len(points), _FREE_DEVIATION)
         metres[: len(_AGREED)] = _AGREED_DEVIATIONS
         deviations = scale * metres * (1 + 2 * turned**2 + 2 * hidden)
         evidence.append(Evidence(points[:, :2] * _UP[:2], deviations, guess))
     return fit_head(
-        shape, evidence, identity_deviation=0.8, expression_deviation=0.4, sparsity=6, iterations=7
+        shape, evidence, identity_deviation=0.8, expression_deviation=0.4, sparsity=5, iterations=7
     )
 
 
 def _triangulate(shape: LinearShape, views: NDArray, fits: list[HeadFit]) -> LinearShape:
     """Move each inexact point to where it agrees best with all the fits."""
     matrix, vector = 0.02 * len(fits) * np.eye(3), np.zeros(shape.mean.shape)
-    # No identity is typical, nor an expression that nearly all faces wear: such a bias belongs to
-    # the points' places.
-    identity = np.mean([fit.identity for fit in fits], axis=0)
-    expression = np.quantile([fit.expression for fit in fits], 0.3, axis=0)
     for points, fit in zip(views, fits, strict=True):
-        head = shape.points(fit.identity - identity, fit.expression - expression)
+        head = shape.points(fit.identity, fit.expression)
         nearness = 1 - head @ fit.view_from_head[2] / DISTANCE
         error = (points[:, :2] - fit.project(head) * _UP[:2]) * nearness[:, None] / fit.scale
         matrix += fit.view_from_head[:2].T @ fit.view_from_head[:2]
