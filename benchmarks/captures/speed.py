@@ -15,9 +15,7 @@ from closeup.capture.simulate.studio import Studio, simulate_take
 from closeup.formats.cube import read_cube
 from closeup.imaging.resample import resize
 
-PAPER_SIZE = Studio(
-    cameras=16, width=3840, height=2160, performer_pixels=1800, own_atlas="halved", misalignment=1.5
-)
+PAPER_SIZE = Studio(cameras=16, width=3840, height=2160, performer_pixels=1800, misalignment=1.5)
 SMALL = Studio(width=640, height=360, performer_pixels=330, still_pixels=800)
 
 

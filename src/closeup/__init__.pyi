@@ -9,7 +9,9 @@ from .errors import UsageError as UsageError
 from .face.detect import Detection as Detection
 from .face.performance import Performance as Performance
 from .face.result import Face as Face
+from .formats.glb_write import write_glb as write_glb
 from .formats.meshes import read_mesh as read_mesh
+from .formats.obj_write import write_obj as write_obj
 from .geometry.bake import View as View
 from .imaging.pictures import Picture as Picture
 from .imaging.pictures import read_picture as read_picture

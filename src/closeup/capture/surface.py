@@ -59,11 +59,3 @@ def blur_within(picture: NDArray, weight: NDArray, sigma: float) -> NDArray:
 def grey(picture: NDArray) -> NDArray:
     """The luma of an RGB picture."""
     return cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
-
-
-def correlation(a: NDArray, b: NDArray, weight: NDArray) -> float:
-    """Pearson's weighted correlation of two arrays; 0 if either is flat or nothing has weight."""
-    if np.count_nonzero(weight) < 3:
-        return 0.0
-    (aa, ab), (_, bb) = np.cov(a.ravel(), b.ravel(), aweights=weight.ravel(), ddof=0)
-    return float(ab / np.sqrt(aa * bb + 1e-14))

@@ -45,7 +45,7 @@ class LinearShape:
     def subset(self, indices: NDArray[np.integer]) -> "LinearShape":
         """The same model for some of the points."""
         return LinearShape(
-            self.mean[indices], self.identity[:, indices], self.expression[:, indices]
+            self.mean[indices], self.identity.take(indices, 1), self.expression.take(indices, 1)
         )
 
 

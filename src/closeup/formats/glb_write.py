@@ -37,9 +37,11 @@ class Animation:
     weights: NDArray[np.floating] | None = None  # (F, M)
 
 
-def write_glb(path: Path, mesh: Mesh, texture: Texture | list | None = None, **more: Any) -> None:
-    """Write the bytes of `encode_glb`."""
-    path.write_bytes(encode_glb(mesh, texture, **more))
+def write_glb(
+    path: Path | str, mesh: Mesh, texture: Texture | list | None = None, **more: Any
+) -> None:
+    """Write a mesh and its texture as one file. `more` is as for `encode_glb`."""
+    Path(path).write_bytes(encode_glb(mesh, texture, **more))
 
 
 def encode_glb(

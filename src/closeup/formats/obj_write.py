@@ -13,9 +13,10 @@ Map = Texture | str  # A string names a picture that the caller puts beside the 
 
 
 def write_obj(
-    path: Path, mesh: Mesh, texture: Map | list | None = None, normal_map: Map | None = None
+    path: Path | str, mesh: Mesh, texture: Map | list | None = None, normal_map: Map | None = None
 ) -> list[Path]:
-    """Write the files of `encode_obj` beside each other, and return their paths."""
+    """Write an OBJ with its MTL and textures beside it, and return their paths."""
+    path = Path(path)
     files = encode_obj(path.name, mesh, texture, normal_map)
     for name, content in files.items():
         (path.parent / name).write_bytes(content)

@@ -4,6 +4,7 @@ import io
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
@@ -105,10 +106,12 @@ def to_depth(pixels: NDArray, dtype: type | np.dtype) -> NDArray:
     """Pixels of any type as uint8 or uint16, rounded and clipped."""
     if pixels.dtype == dtype:
         return pixels
-    top = np.iinfo(dtype).max
-    scaled = to_float(pixels) * np.float32(top)
-    scaled += np.float32(0.5)
-    return np.clip(scaled, 0, top, out=scaled).astype(dtype)
+    if not pixels.size:
+        return pixels.astype(dtype)
+    # OpenCV scales, rounds and clips in one pass, with no copy in between.
+    rows = to_float(pixels).reshape(len(pixels), -1)
+    depth = cv2.CV_8U if dtype == np.uint8 else cv2.CV_16U
+    return cv2.addWeighted(rows, np.iinfo(dtype).max, rows, 0, 0, dtype=depth).reshape(pixels.shape)
 
 
 def to_uint8(pixels: NDArray) -> NDArray[np.uint8]:

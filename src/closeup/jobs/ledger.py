@@ -45,8 +45,7 @@ class Ledger:
                 f"replace, such as {min(entry.name for entry in left)}; give -o another folder."
             )
         # All at once, so that a run that stops early leaves no old results among its new ones.
-        for entry in outdated:
-            self._forget(entry)
+        self._forget(outdated)
 
     def is_finished(self, name: str) -> bool:
         """Whether this piece's files are there, made from the same settings and inputs."""
@@ -76,15 +75,16 @@ class Ledger:
             and all(_stamp(self._out / file)[0] == size for file, size in entry.outputs.items())
         )
 
-    def _forget(self, entry: _Entry) -> None:
-        del self._entries[entry.name]
+    def _forget(self, entries: list[_Entry]) -> None:
+        for entry in entries:
+            del self._entries[entry.name]
         # Frames may share a file, such as one MTL.
         kept = {file for other in self._entries.values() for file in other.outputs}
-        for file in entry.outputs.keys() - kept:
-            path = self._out / file
-            if path.is_file() and path.resolve().is_relative_to(self._out.resolve()):
-                remove(path)
-        remove(self._entry_path(entry.name))
+        for entry in entries:
+            for path in (self._out / file for file in entry.outputs if file not in kept):
+                if path.is_file() and path.resolve().is_relative_to(self._out.resolve()):
+                    remove(path)
+            remove(self._entry_path(entry.name))
 
     def _read_entries(self) -> Iterable[_Entry]:
         for path in sorted(self._folder.glob("[!.]*.json")):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.errors import CloseupError, UsageError
+from closeup.errors import CloseupError, UsageError, naming
 from closeup.formats.meshes import is_mesh, read_mesh
 from closeup.geometry.distance import mesh_distance
 from closeup.geometry.mesh import Mesh
@@ -57,10 +57,8 @@ def compare(
         result = compare_meshes(first.mesh, second.mesh)
     else:
         pictures = read_picture(a), read_picture(b)
-        try:
+        with naming(f"{a} and {b}"):
             result = compare_pictures(*pictures, resize=resize)
-        except CloseupError as error:
-            raise CloseupError(f"{a} and {b}: {error}") from error
     if heat_map is not None:
         InputGuard(inputs).check(Path(heat_map))
         save_picture(Path(heat_map), result.heat_map)

@@ -35,7 +35,6 @@ class Grade:
     up: NDArray[np.float64]
     scene: Scene  # the key frame of the couples
     couples: list[Couple] = field(default_factory=list)
-    to_stills: ColourMap = np.asarray  # from the colours of the couples' shots
     body_covered: float = 0.0  # the share of the surface that the couples show
     colours_unseen: float = 0.0  # the share of the performer whose colour is in no couple
 
@@ -57,7 +56,7 @@ def fit_grade(scenes: Sequence[Scene], stills: Sequence[Shot], method: Method = 
         atlas_table = _chain(agreement.atlas, shared) if couples else tabulate()
     shares = (_body_covered(scene, couples), _unseen(ring, couples)) if couples else ()
     found = Tables(tables, atlas_table, agreement.atlas_is_true, agreement.atlas_doubt)
-    return Grade(found, up, scene, couples, shared, *shares)
+    return Grade(found, up, scene, couples, *shares)
 
 
 def _likeliest_pose(
