@@ -3,12 +3,13 @@ import pytest
 
 from closeup.face.atlas import atlas_layout
 from closeup.face.detail import add_detail
-from closeup.face.head_model import load_head_model
+from closeup.face.head_model import Part, load_head_model
 from closeup.face.light import shading
 from closeup.face.pose import HeadFit, rotation
 from closeup.face.texture import HeadView, texture_head
 from closeup.geometry.distance import surface_distances
 from closeup.geometry.rasterise import rasterise
+from closeup.geometry.render import look_up
 
 MODEL = load_head_model()
 MESH = MODEL.mesh(MODEL.mean)
@@ -58,6 +59,20 @@ def test_the_hidden_cheek_mirrors_the_seen_one():
     assert texture.seen[:400, 300:].max() < 0.1
     assert dark[:, 300:420].sum() == pytest.approx(dark[:, 92:212].sum(), rel=0.2)
     assert dark[:, 300:420].sum() > 100
+
+
+def test_teeth_take_the_pictures_colour_up_to_the_lips_and_the_tongue_does_not():
+    expression = 0.5 * (np.array(MODEL.expression_names) == "jawOpen")
+    fit = HeadFit(np.zeros(60), expression, np.eye(3), 1600.0, np.array([256.0, 256.0]))
+    mesh = MODEL.mesh(MODEL.points(fit.identity, expression))
+    raster = rasterise(mesh, fit.camera(512, 512))
+    part = np.where(raster.covered, MODEL.parts[raster.triangle], Part.SKIN)
+    picture = np.where((part == Part.SKIN)[..., None], SKIN, GREEN).astype(np.float32)
+    shown = HeadView(picture, fit, np.ones((512, 512), bool))
+    drawn = look_up(mesh, texture_head(MODEL, [shown], np.zeros(8), 1024).colour, raster)
+    green = drawn[..., 1] > drawn[..., 0]
+    assert green[part == Part.TEETH].mean() > 0.85
+    assert green[part == Part.TONGUE].mean() < 0.02
 
 
 def test_the_albedo_has_the_light_taken_out():

@@ -120,7 +120,7 @@ def _paint_strip(model: HeadModel, raster: Raster) -> tuple[NDArray, NDArray]:
     bite = np.median(front[:, 1]) + 0.2 * (teeth[:, 2].max() - 0.004 - z)
     lay((0.55, 0.27, 0.27), on_teeth)
     crown = on_teeth * np.clip((0.012 + 0.002 * crest - np.abs(y - bite)) / 0.0006, 0, 1)
-    lay((0.82, 0.77, 0.68), crown * (0.55 + 0.45 * np.minimum(4 * crest, 1)))
+    lay((0.8, 0.77, 0.72), crown * (0.7 + 0.3 * np.minimum(4 * crest, 1)))
     paint[on_teeth] *= np.clip(1.1 - 14 * along[on_teeth], 0.35, 1)[:, None]
     ring = iris * (radius > 1.3 * _PUPIL_RADIUS)
     return pad_gutters(paint, raster.covered, len(paint)), ring.astype(np.float32)

@@ -16,7 +16,9 @@ from closeup.face.head_model import HeadModel, Part
 from closeup.face.light import shading
 from closeup.face.pose import HeadFit
 from closeup.geometry.bake import Baked, Baker
+from closeup.geometry.fill import pad_gutters
 from closeup.geometry.sight import look
+from closeup.imaging.sparse_tiles import grown
 
 _USUAL_SKIN = 0.55  # mean RGB, for which the eyes and teeth are painted
 _SLIP = 8  # millimetres by which a fitted outline may miss the true one
@@ -100,13 +102,24 @@ def _bake(
         # Trust is the baker's weight: a blurrier portrait must not outvote a sharper one.
         share = view.sharpness * view.fit.scale / sharpest
         trust = sight.trust * _not_backdrop(view.picture, sight.raster.covered, millimetre)
+        lips = sight.points[model.landmark_vertices[48:60], :2]
+        trust = np.maximum(trust, _mouth(lips, millimetre, view.person))
         baker.add(replace(sight, trust=trust * np.float32(max(share, 0.4))), view.picture)
         shown = sight.raster.triangle[sight.raster.covered]
         upper_lip, lower_lip = vertices[model.landmark_vertices[[62, 66]], 1]
         if upper_lip - lower_lip < _PARTED_LIPS:
             shown = shown[model.parts[shown] == Part.EYE]
-        visible[shown] = True
+        # A tongue would take on the teeth or the dark before it, and show them once it moves.
+        visible[shown[model.parts[shown] != Part.TONGUE]] = True
     return baker.result(), visible
+
+
+def _mouth(lips: NDArray, millimetre: float, person: NDArray[np.bool_]) -> NDArray[np.float32]:
+    """1 inside the lips' outline. There the fit is close, and no backdrop lies behind an edge."""
+    mouth = np.zeros(person.shape, np.uint8)
+    cv2.fillPoly(mouth, [lips.clip(-1e4, 1e4).astype(np.int32)], [1])
+    depth = cv2.distanceTransform(mouth & person, cv2.DIST_L2, 3)
+    return np.minimum(depth / np.float32(1 + 2 * millimetre), 1)
 
 
 def _not_backdrop(picture: NDArray, head: NDArray[np.bool_], millimetre: float) -> NDArray:
@@ -191,4 +204,7 @@ def _eyes_and_mouth(layout: Layout, shown: NDArray, seen: NDArray, skin: NDArray
     paint = layout.strip_paint * np.float32(np.clip(skin.mean() / _USUAL_SKIN, 0.55, 1.1))
     iris = _typical(shown, seen * layout.iris, np.array([0.24, 0.17, 0.13]))
     paint += layout.iris[..., None] * (iris - paint)
-    return cv2.blendLinear(shown, paint, seen, 1 - seen)
+    # What is seen goes on a little under the lips, or filtering would show a rim of paint.
+    reach, sure = 1 + paint.shape[1] // 512, seen > 0.5
+    seen = np.maximum(seen, grown(sure, reach))
+    return cv2.blendLinear(pad_gutters(shown, sure, 2 * reach), paint, seen, 1 - seen)
