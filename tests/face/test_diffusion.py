@@ -26,6 +26,6 @@ def test_the_ideal_denoiser_gives_back_its_distribution():
         gain = level**0.5 * deviation**2 / (level * deviation**2 + 1 - level)
         return mean + gain * (noisy - level**0.5 * mean)
 
-    drawn = sample(denoise, (4000,), sampling_levels(2000), [np.random.default_rng(0)])
+    drawn = sample(denoise, (4000,), sampling_levels(2000), np.random.default_rng(0))
     assert drawn.mean() == pytest.approx(mean, abs=0.03)
     assert drawn.std() == pytest.approx(deviation, abs=0.03)

@@ -1,6 +1,6 @@
 """The diffusion process of the thesis's section 3.1: noise levels, and the sampler."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
@@ -26,22 +26,16 @@ def sampling_levels(steps: int) -> NDArray[np.float64]:
 
 
 def sample(
-    denoise: Denoiser,
-    shape: tuple[int, ...],
-    levels: NDArray[np.float64],
-    generators: Sequence[np.random.Generator],
+    denoise: Denoiser, shape: tuple[int, ...], levels: NDArray[np.float64], rng: np.random.Generator
 ) -> NDArray[np.float32]:
-    """One clean picture for each generator, by ancestral sampling from pure noise."""
-
-    def noise() -> NDArray[np.float32]:
-        return np.stack([rng.standard_normal(shape, np.float32) for rng in generators])
-
-    noisy = noise()
+    """Clean pictures of that shape, by ancestral sampling from pure noise."""
+    noisy = rng.standard_normal(shape, np.float32)
     for level, next_level in pairwise(map(float, levels)):
         alpha = level / next_level  # of the whole stride, where steps are skipped
         beta = 1 - alpha
         clean_share = next_level**0.5 * beta / (1 - level)  # equation 3.8
         noisy_share = alpha**0.5 * (1 - next_level) / (1 - level)
         deviation = ((1 - next_level) * beta / (1 - level)) ** 0.5  # equation 3.9
-        noisy = clean_share * denoise(noisy, level) + noisy_share * noisy + deviation * noise()
+        noise = rng.standard_normal(shape, np.float32)
+        noisy = clean_share * denoise(noisy, level) + noisy_share * noisy + deviation * noise
     return denoise(noisy, float(levels[-1]))

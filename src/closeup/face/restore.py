@@ -67,9 +67,9 @@ def draw_portraits(
         side = number % len(turns)
         (residual,) = sample(
             partial(_denoise, denoiser, estimates["features"][side : side + 1]),
-            (3, PORTRAIT_SIZE, PORTRAIT_SIZE),
+            (1, 3, PORTRAIT_SIZE, PORTRAIT_SIZE),
             sampling_levels(options.steps),
-            [np.random.default_rng([options.seed, number])],
+            np.random.default_rng([options.seed, number]),
         )
         drawn = means[side] + _upright(estimates["spread"][side] * residual, turns[side])
         detail = _unseen_by_the_camera(drawn - mean, len(small))

@@ -154,9 +154,9 @@ class RestorerRecipe(Recipe):
             levels = torch.full((len(noisy),), level, device=self.device)
             return model.denoiser(pictures, levels, features).cpu().numpy()
 
-        generators = np.random.default_rng(0).spawn(len(features))
-        shape = (3, PORTRAIT_SIZE, PORTRAIT_SIZE)
-        residual = sample(denoise, shape, sampling_levels(PortraitOptions.steps), generators)
+        shape = (len(features), 3, PORTRAIT_SIZE, PORTRAIT_SIZE)
+        levels = sampling_levels(PortraitOptions.steps)
+        residual = sample(denoise, shape, levels, np.random.default_rng(0))
         return torch.from_numpy(residual).to(self.device)
 
     def export(self, model: nn.Module, folder: Path) -> None:
