@@ -1,7 +1,8 @@
 """Re-texturing a mesh from its corrected camera frames, into its own UVs."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
+from itertools import chain, islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,8 +48,12 @@ class Retexturer:
 
     def __init__(self, mesh: Mesh, views: Sequence[View], like: Sequence[NDArray]) -> None:
         self._mesh, self._views = mesh, views
-        self._texels = [map_texels(mesh, a.shape[1], len(a), page) for page, a in enumerate(like)]
+        self._sizes = [(atlas.shape[1], len(atlas)) for atlas in like]
         self.coverage = 0.0  # the share of the texels that the last pass saw
+
+    @cached_property
+    def _texels(self) -> list[Texels]:
+        return [map_texels(self._mesh, *size, page) for page, size in enumerate(self._sizes)]
 
     def bake(self, originals: Sequence[Atlas] | None) -> list[Atlas]:
         """The frames' own colours. What no camera saw comes from the originals, or from nearby."""
@@ -78,8 +83,11 @@ class Retexturer:
             sight = look_warily(self._mesh, view)
             return sight, *split_bands(layer(sight, to_float(view.picture)), sight.trust)
 
+        # The first views are prepared on other threads while the texels are being mapped.
+        views = ahead(prepare, self._views)
+        first = list(islice(views, 1))
         bakers = [Baker(texels) for texels in self._texels]
-        for prepared in ahead(prepare, self._views):
+        for prepared in chain(first, views):
             for baker in bakers:
                 baker.add_bands(*prepared)
         pages = [baker.result() for baker in bakers]

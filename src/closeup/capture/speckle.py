@@ -5,6 +5,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closeup.capture.surface import blur, grey
+from closeup.geometry.parallel import ahead
+from closeup.imaging.pictures import LUMA_WEIGHTS
 
 _REACH = 1.5  # camera pixels; frames store colour at half their size, and compress it hard
 _FLAT = 0.01  # Brightness that varies by less than this says nothing about colour.
@@ -24,12 +26,16 @@ def without_colour_speckle(
     luma = grey(atlas)
     mean = blur(luma, sigma)
     variance = blur(luma * luma, sigma) - mean * mean + np.float32(_FLAT**2)
-    changes = []
-    for channel in cv2.split(atlas):
-        colour = channel - luma
+
+    def change_of(channel: int) -> NDArray:
+        colour = atlas[..., channel] - luma
         usual = blur(colour, sigma)
         slope = (blur(luma * colour, sigma) - mean * usual) / variance
-        changes.append(blur(slope, sigma) * luma + blur(usual - slope * mean, sigma) - colour)
-    change = cv2.merge(changes)
-    change /= 1 + blur(grey(change * change), 2 * sigma)[..., None] / np.float32(_NOISE**2)
-    return np.asarray(atlas + np.float32(strength) * change, np.float32)
+        return blur(slope, sigma) * luma + blur(usual - slope * mean, sigma) - colour
+
+    red, blue = ahead(change_of, (0, 2))
+    # Green's change is what keeps the brightness.
+    of_red, _, of_blue = (-LUMA_WEIGHTS / LUMA_WEIGHTS[1]).tolist()
+    change = cv2.merge([red, cv2.addWeighted(red, of_red, blue, of_blue, 0), blue])
+    share = strength / (1 + blur(grey(change * change), 2 * sigma) / np.float32(_NOISE**2))
+    return cv2.add(atlas, cv2.multiply(change, cv2.merge([share] * 3)))

@@ -10,11 +10,9 @@ from closeup.capture.islands import continue_islands
 from closeup.capture.islands import island_mask as island_mask
 from closeup.errors import CloseupError, UsageError
 from closeup.geometry.fill import pad_gutters
-from closeup.geometry.parallel import ahead
 from closeup.imaging.pictures import Picture, to_depth, to_float
 from closeup.imaging.resample import resize
 from closeup.imaging.sparse_tiles import grown, tiles_with_detail
-from closeup.imaging.tiles import Tile
 from closeup.jobs.progress import progress
 from closeup.networks.runner import Network, find_weights, open_network
 from closeup.options.common import CommonOptions, Quality
@@ -116,13 +114,9 @@ def double(
     large = resize(_as_type(padded, dtype), 2 * padded.shape[1], 2 * padded.shape[0])
 
     tiles = tiles_with_detail(padded, needed, margin)
-
-    def enlarge(tile: Tile) -> None:
+    for tile in progress(tiles, "Enlarging") if len(tiles) > _FEW_TILES else tiles:
         result = run_upscaler(network, padded[tile.padded], turns)
         large[tile.target(2)] = _as_type(result[tile.inner(2)], dtype)
-
-    done = ahead(enlarge, tiles)
-    list(progress(done, "Enlarging", len(tiles)) if len(tiles) > _FEW_TILES else done)
     return large[2 * cell :, 2 * cell :][: 2 * height, : 2 * width]
 
 
