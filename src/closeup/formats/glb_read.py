@@ -117,8 +117,6 @@ def read_gltf(path: Path) -> MeshFile:
     with reading_gltf(path) as gltf:
         vertices, uvs, triangles, images = _gather(gltf)
         used, listed = set(np.unique(images).tolist()), len(gltf.document.get("images", []))
-        if max(used, default=-1) >= listed:
-            raise ValueError("a texture's image is not there")
         textures = [gltf.image(n) if n in used else None for n in range(listed)]
         atlases, pages = number_pages(textures, images)
         mesh = checked_mesh(
@@ -141,7 +139,7 @@ def _gather(gltf: Gltf) -> tuple[NDArray, NDArray | None, NDArray, NDArray]:
             key = repr([primitive["attributes"], use.get("texCoord"), use.get("extensions")])
             if key not in shared:
                 points, texels = _positions(gltf, shape, primitive), _uvs(gltf, primitive, use)
-                if points.shape[1] != 3 or not (texels is None or len(texels) == len(points)):
+                if texels is not None and len(texels) != len(points):
                     raise ValueError("the attributes do not go together")
                 shared[key] = vertex_count, len(points), texels is not None
                 vertices.append(points @ scene_from_mesh[:3, :3].T + scene_from_mesh[:3, 3])

@@ -61,10 +61,11 @@ def agree(scenes: Sequence[Scene]) -> Agreement:
     if not weight.any():
         return Agreement(by_name, atlas_is_true=bool(scenes[0].atlases))
     from_atlas = fit_response(atlas.colours, common.colours, weight, EVIDENCE)
-    if not _explains(from_atlas(atlas.colours), common.colours, weight):
+    mapped = from_atlas(atlas.colours)
+    if not _explains(mapped, common.colours, weight):
         return Agreement(by_name, atlas_is_true=False)
     to_atlas = fit_response(common.colours, atlas.colours, weight, EVIDENCE)
-    levels = 255 * np.abs(from_atlas(atlas.colours) - common.colours).mean(axis=1)
+    levels = 255 * np.abs(mapped - common.colours).mean(axis=1)
     doubt = np.interp(np.average(levels, weights=weight), _CLEAN_AND_FLAWED, (0, 1))
     return Agreement(by_name, from_atlas, to_atlas, atlas_doubt=float(doubt))
 
