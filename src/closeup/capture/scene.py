@@ -33,7 +33,7 @@ class Scene:
         count = 1 if self.mesh.pages is None else int(self.mesh.pages.max()) + 1
         return self.atlases or [Picture(np.zeros((size, size, 3), np.uint8))] * count
 
-    def shrunk(self, size: int) -> "Scene":
+    def shrunk(self, size: int) -> Scene:
         """The scene with no view larger than `size` pixels."""
         views = [shrink_view(view, size / max(view.picture.shape[:2])) for view in self.views]
         iuv = {

@@ -38,13 +38,13 @@ class Shot:
     def colours(self) -> NDArray[np.float32]:
         return self.rgb[self.core]
 
-    def recoloured(self, colour_map: Callable[[NDArray], NDArray]) -> "Shot":
+    def recoloured(self, colour_map: Callable[[NDArray], NDArray]) -> Shot:
         """The shot through a map of colours (N, 3)."""
         rgb = self.rgb.copy()
         rgb[self.mask] = np.clip(colour_map(self.rgb[self.mask]), 0, 1)
         return replace(self, rgb=rgb)
 
-    def top(self, share: float) -> "Shot | None":
+    def top(self, share: float) -> Shot | None:
         """The upper part, as a closer picture would frame it."""
         rows = round(share * len(self.mask))
         cut = make_shot(self.name, self.rgb[:rows], self.mask[:rows])

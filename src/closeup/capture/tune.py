@@ -50,10 +50,10 @@ class Patches:
     def __len__(self) -> int:
         return len(self.small)
 
-    def __getitem__(self, chosen: NDArray | slice) -> "Patches":
+    def __getitem__(self, chosen: NDArray | slice) -> Patches:
         return Patches(self.small[chosen], self.large[chosen], self.counts[chosen])
 
-    def split(self) -> tuple["Patches", "Patches"]:
+    def split(self) -> tuple[Patches, Patches]:
         """Those to fit, and those to judge by."""
         held_out = np.arange(len(self)) % _HELD_OUT_ONE_IN == 0
         return self[~held_out], self[held_out]

@@ -83,7 +83,7 @@ class Window:
     side: int
 
     @classmethod
-    def around(cls, box: Box, shape: tuple[int, ...]) -> "Window":
+    def around(cls, box: Box, shape: tuple[int, ...]) -> Window:
         """The usual crop of a face, nudged to stay inside a picture of that shape."""
         side = round(CROP_PER_FACE * max(box[2:]))
         corner = np.add(box[:2], np.divide(box[2:], 2)) - side / 2
@@ -93,7 +93,7 @@ class Window:
         return cls(int(left), int(top), side)
 
     @classmethod
-    def whole(cls, shape: tuple[int, ...]) -> "Window":
+    def whole(cls, shape: tuple[int, ...]) -> Window:
         """The smallest square that holds a picture of that shape."""
         side = max(shape[:2])
         return cls((shape[1] - side) // 2, (shape[0] - side) // 2, side)

@@ -51,7 +51,7 @@ def fit_head(
         for _ in range(_PINNING_ROUNDS):
             change, steps = _solve(systems, prior - identity, identity_deviation)
             # Clipping alone would leave the other unknowns making up for a move that is not made.
-            if not sum(map(_pin_overshoots, systems, fits, steps)):
+            if not sum(map(_pin_overshoots, systems, fits, steps, strict=True)):
                 break
         identity = identity + change
         fits = [_moved(fit, identity, step) for fit, step in zip(fits, steps, strict=True)]

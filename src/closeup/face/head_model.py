@@ -42,7 +42,7 @@ class LinearShape:
         moved = np.tensordot(identity.astype(np.float32), self.identity, 1)
         return self.mean + moved + np.tensordot(expression.astype(np.float32), self.expression, 1)
 
-    def subset(self, indices: NDArray[np.integer]) -> "LinearShape":
+    def subset(self, indices: NDArray[np.integer]) -> LinearShape:
         """The same model for some of the points."""
         return LinearShape(
             self.mean[indices], self.identity.take(indices, 1), self.expression.take(indices, 1)

@@ -35,7 +35,7 @@ class HeadFit:
         """Points of the head (N, 3) to pixels (N, 2)."""
         return self.camera(0, 0).project(points)
 
-    def transformed(self, new_from_old: NDArray[np.floating]) -> "HeadFit":
+    def transformed(self, new_from_old: NDArray[np.floating]) -> HeadFit:
         """The fit in a picture that is zoomed, rolled and shifted by this transform (2, 3)."""
         linear = new_from_old[:2, :2]
         zoom = float(np.sqrt(np.linalg.det(linear)))
@@ -48,7 +48,7 @@ class HeadFit:
             centre=linear @ self.centre + new_from_old[:2, 2],
         )
 
-    def mirrored(self, model: HeadModel, width: int) -> "HeadFit":
+    def mirrored(self, model: HeadModel, width: int) -> HeadFit:
         """The fit in the mirror image of a picture of that width."""
         flip = np.diag([-1.0, 1.0, 1.0])
         return HeadFit(

@@ -47,7 +47,7 @@ def _any_case(folder: Path, place: PurePosixPath) -> Path | None:
             else:
                 path = min(entry for entry in path.iterdir() if folded(entry.name) == folded(part))
         return path if path.is_file() else None
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
 
 

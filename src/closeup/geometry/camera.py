@@ -42,17 +42,17 @@ class Camera:
         (fx, skew, cx), (_, fy, cy) = self.K[:2]
         return np.stack([fx * x + skew * y + cx, fy * y + cy, depth], axis=1)
 
-    def resized(self, width: int, height: int) -> "Camera":
+    def resized(self, width: int, height: int) -> Camera:
         """The camera of the same picture resampled to another size."""
         sx, sy = width / self.width, height / self.height
         new_from_old = np.array([[sx, 0, (sx - 1) / 2], [0, sy, (sy - 1) / 2], [0, 0, 1]])
         return replace(self, width=width, height=height, K=new_from_old @ self.K)
 
-    def scaled(self, factor: float) -> "Camera":
+    def scaled(self, factor: float) -> Camera:
         """The camera of the picture enlarged by `factor`, to the nearest whole size."""
         return self.resized(max(1, round(self.width * factor)), max(1, round(self.height * factor)))
 
-    def cropped(self, x: float, y: float, width: int, height: int) -> "Camera":
+    def cropped(self, x: float, y: float, width: int, height: int) -> Camera:
         """The camera of the window whose first pixel is (x, y)."""
         new_from_old = np.array([[1, 0, -x], [0, 1, -y], [0, 0, 1]])
         return replace(self, width=width, height=height, K=new_from_old @ self.K)

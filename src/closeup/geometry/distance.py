@@ -36,7 +36,7 @@ class Surface:
     `like` is the surface of a similar mesh with the same triangles, whose sorting is reused.
     """
 
-    def __init__(self, mesh: Mesh, like: "Surface | None" = None) -> None:
+    def __init__(self, mesh: Mesh, like: Surface | None = None) -> None:
         vertices = np.asarray(mesh.vertices, np.float64)
         self._order: NDArray[np.int64] = (
             like._order if like else _median_order(vertices[mesh.triangles].mean(axis=1))

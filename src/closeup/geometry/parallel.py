@@ -8,13 +8,10 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from threadpoolctl import threadpool_limits
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "arcp"})
 
@@ -39,7 +36,7 @@ def in_bands(loop: Callable[..., None], count: int, *arguments: Any, work: int) 
         list(pool.map(lambda band: loop(*band, *arguments), pairwise(edges)))
 
 
-def ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def ahead[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map` on a few threads: in order, and never far enough ahead to fill the memory."""
     threads = min(THREADS, _MOST_AHEAD)
     with ThreadPoolExecutor(threads) as pool:

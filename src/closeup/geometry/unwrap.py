@@ -14,7 +14,7 @@ def unwrap(mesh: Mesh) -> Mesh:
         import xatlas
     except ImportError as error:
         raise CloseupError(
-            "has no UVs, and making them needs xatlas; run pip install xatlas."
+            "has no UVs, and making them needs xatlas; install Closeup's `unwrap` extra."
         ) from error
 
     # xatlas takes faces under a fixed area for degenerate, so it gets one size whatever the units.

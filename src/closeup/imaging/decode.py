@@ -74,7 +74,7 @@ def _reading(source: Path | bytes, label: str) -> Iterator[BinaryIO]:
     ):
         try:
             yield file
-        except (CloseupError, MemoryError):
+        except CloseupError, MemoryError:
             raise
         except Image.DecompressionBombError as error:
             raise _too_large(label) from error
@@ -160,7 +160,7 @@ def _shallow_layers(image: Image.Image) -> NDArray[np.uint8]:
 def _orientation(image: Image.Image) -> int:
     try:
         value = image.getexif().get(ExifTags.Base.Orientation, 1)
-    except (SyntaxError, ValueError, struct.error):  # Damaged metadata around sound pixels.
+    except SyntaxError, ValueError, struct.error:  # Damaged metadata around sound pixels.
         return 1
     return value if value in range(1, 9) else 1
 

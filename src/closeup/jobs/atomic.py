@@ -67,7 +67,7 @@ def save_bytes(path: Path, content: bytes) -> None:
         partial.write_bytes(content)
 
 
-def save_picture(path: Path, picture: "Picture | NDArray") -> None:
+def save_picture(path: Path, picture: Picture | NDArray) -> None:
     """Write a picture atomically, in the format of its extension."""
     from closeup.imaging.pictures import encode_picture
 

@@ -4,15 +4,11 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 from closeup.errors import CloseupError, UsageError
 from closeup.jobs.atomic import DiskFullError
 from closeup.jobs.executors import open_executor
 from closeup.jobs.progress import complain, progress
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -24,14 +20,14 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Batch(Generic[Result]):
+class Batch[Result]:
     """What came of each input, in the inputs' order."""
 
     results: list[Result]
     failures: list[Failure]
 
 
-def run_batch(
+def run_batch[Item, Result](
     items: Sequence[Item],
     work: Callable[[Item], Result],
     description: str,
@@ -51,7 +47,7 @@ def run_batch(
         for index, future in progress(finished, description, len(items)):
             try:
                 results[index] = future.result()
-            except (UsageError, DiskFullError):
+            except UsageError, DiskFullError:
                 raise
             except Exception as error:
                 failures[index] = Failure(str(items[index]), describe(error, str(items[index])))
@@ -79,7 +75,7 @@ def describe(error: Exception, subject: str) -> str:
     return f"{subject}: failed with {type(error).__name__} ({cause}); CLOSEUP_DEBUG=1 shows where."
 
 
-def _as_finished(
+def _as_finished[Item, Result](
     executor: Executor, window: int, work: Callable[[Item], Result], items: Sequence[Item]
 ) -> Iterator[tuple[int, Future[Result]]]:
     """Each item's index and future as it ends, with at most `window` of them under way."""

@@ -3,9 +3,6 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
-from typing import TypeVar
-
-T = TypeVar("T")
 
 _shown = False
 _problems_shown = False
@@ -29,7 +26,7 @@ def complain(message: str) -> None:
         _print(f"closeup: {message}")
 
 
-def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
+def progress[T](items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
     """The items, with a bar that advances as each one is finished."""
     if total is None and isinstance(items, Sized):
         total = len(items)

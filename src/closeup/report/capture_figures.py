@@ -43,7 +43,7 @@ class _Model:
     pages: list[NDArray[np.uint8]]
 
     @staticmethod
-    def read(path: Path) -> "_Model":
+    def read(path: Path) -> _Model:
         source = read_mesh(path)
         return _Model(source.mesh, [to_uint8(atlas.rgb) for atlas in atlases_if_whole(source)])
 

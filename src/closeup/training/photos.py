@@ -43,7 +43,7 @@ class HeadLabel(BaseModel):
     own: bool = False  # labelled by the reconstructor itself, and not from MediaPipe's points
 
     @classmethod
-    def of(cls, fit: HeadFit, person: NDArray[np.uint8]) -> "HeadLabel":
+    def of(cls, fit: HeadFit, person: NDArray[np.uint8]) -> HeadLabel:
         """The label for a fit in the photo's pixels, rounded to keep packs small."""
         return cls(
             identity=fit.identity.round(2).tolist(),

@@ -27,7 +27,8 @@ class Realism(nn.Module):
         with torch.no_grad():
             real_features = self.backbone(real)
         made_features = self.backbone(made)
-        perceptual = torch.stack(list(map(_distance, made_features, real_features))).mean()
+        pairs = zip(made_features, real_features, strict=True)
+        perceptual = torch.stack([_distance(*pair) for pair in pairs]).mean()
         fooling, judging = [], []
         for critic, fake, true in zip(
             self.critics, made_features[1:], real_features[1:], strict=True

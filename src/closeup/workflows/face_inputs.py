@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from closeup.formats.video import VIDEO_SUFFIXES
 from closeup.imaging.pictures import PICTURE_SUFFIXES
@@ -10,7 +9,6 @@ from closeup.jobs.inputs import Inputs, Source, list_inputs
 from closeup.options.face import PortraitOptions
 
 NO_FACE = "no face found; point at one with --box, or use --aligned for a crop of one."
-Options = TypeVar("Options", bound=PortraitOptions)
 
 
 def is_video(path: Path) -> bool:
@@ -27,7 +25,7 @@ def list_sources(inputs: Inputs, out: Path, options: PortraitOptions) -> list[So
     return [replace(s, path=s.path.absolute()) for s in sources] if options.cluster else sources
 
 
-def portable(options: Options) -> Options:
+def portable[Options: PortraitOptions](options: Options) -> Options:
     """The options with paths that mean the same in any working folder."""
     models, restorer = (
         path and Path(path).absolute() for path in (options.models, options.restorer)

@@ -115,7 +115,7 @@ def _build_head(paths: list[Path], out: Path) -> Trained:
     return Trained(weights, None)
 
 
-def _recipe(network: NetworkName, photos: list[Photo], options: TrainOptions) -> "Recipe":
+def _recipe(network: NetworkName, photos: list[Photo], options: TrainOptions) -> Recipe:
     from closeup.training import detector, reconstructor, restorer, upscaler
     from closeup.training.upscaler_network import RcanSize
 

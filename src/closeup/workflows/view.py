@@ -41,7 +41,7 @@ class Viewer:
         self._stage.close()
         self._server.stop()
 
-    def __enter__(self) -> "Viewer":
+    def __enter__(self) -> Viewer:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -24,7 +24,7 @@ class Observed:
     weight: NDArray  # (N,), 0 where it says nothing
 
     @staticmethod
-    def join(parts: Sequence["Observed"]) -> "Observed":
+    def join(parts: Sequence[Observed]) -> Observed:
         """The points of several frames, one after another."""
         return Observed(
             *(np.concatenate(c) for c in zip(*((p.colours, p.weight) for p in parts), strict=True))

@@ -26,14 +26,14 @@ class Sensor:
     black: float
 
     @staticmethod
-    def draw(random: np.random.Generator) -> "Sensor":
+    def draw(random: np.random.Generator) -> Sensor:
         """What the cameras of one studio have in common: dull, dim and a little green."""
         crosstalk = np.eye(3) + random.uniform(0.04, 0.13, (3, 3)) * (1 - np.eye(3))
         balance = np.array([0.76, 0.84, 0.72]) * np.exp(random.normal(0, 0.04, 3))
         matrix = crosstalk * (balance / crosstalk.sum(axis=1))[:, None]
         return Sensor(matrix, random.uniform(0.9, 1.1), random.uniform(-0.3, 0.1), 0.02)
 
-    def sibling(self, random: np.random.Generator) -> "Sensor":
+    def sibling(self, random: np.random.Generator) -> Sensor:
         """Another camera of the studio, with its own white balance, exposure and curve."""
         gains = np.exp(random.normal(0, 0.07, 3) + random.normal(0, 0.08))
         matrix = gains[:, None] * (self.matrix + random.normal(0, 0.01, (3, 3)))

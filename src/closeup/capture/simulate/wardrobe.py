@@ -27,7 +27,7 @@ class Cloth:
     soft: float  # about a texel, the width of a painted edge
 
     @staticmethod
-    def of(positions: NDArray, covered: NDArray[np.bool_]) -> "Cloth":
+    def of(positions: NDArray, covered: NDArray[np.bool_]) -> Cloth:
         x, y, z = pad_gutters(positions, covered, np.inf).transpose(2, 0, 1)
         rows, columns = np.mgrid[: len(covered), : covered.shape[1]]
         around = (columns - columns[covered].min()) / np.ptp(columns[covered]) * 2 - 1

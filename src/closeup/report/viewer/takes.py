@@ -57,8 +57,8 @@ class TakePanel:
         note = "Before is on the left." if len(shown) == 2 else ""
         note = note if before else "To compare, name the original take with --before."
         self._caption.content = paragraph(f"{after.name}. {note}")
-        scale = 1 / (self._extent.max() or 1)
-        spacing = max(0.5, 1.1 * scale * abs(self._extent @ _AXES[up][0]))
+        scale = 1 / (float(self._extent.max()) or 1)
+        spacing = max(0.5, 1.1 * scale * abs(float(self._extent @ _AXES[up][0])))
         return [
             Exhibit(
                 _glb(path, path.stat().st_mtime_ns, tuple(self._middle), up),
