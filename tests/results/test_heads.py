@@ -1,0 +1,79 @@
+"""What a head looks like, judged from the files that `closeup face` writes."""
+
+import json
+
+import cv2
+import numpy as np
+import pytest
+
+from closeup import read_mesh, read_picture, write_picture
+from closeup.cli.main import main
+from closeup.geometry.camera import Camera
+from closeup.geometry.render import render
+
+
+def correlation(first, second):
+    return np.corrcoef(first.mean(axis=-1).ravel(), second.mean(axis=-1).ravel())[0, 1]
+
+
+def hue(pixels):
+    """The median colour's shares of red, green and blue."""
+    colour = np.median(pixels.reshape(-1, 3), axis=0)
+    return colour / max(colour.sum(), 1)
+
+
+def inside(landmarks, shape):
+    hull = cv2.convexHull(np.round(landmarks).astype(np.int32))
+    return cv2.fillConvexPoly(np.zeros(shape[:2], np.uint8), hull, 1) > 0
+
+
+@pytest.fixture(scope="module")
+def made(astronaut, tmp_path_factory):
+    """A photo with a face of 59 px, that face's entry in `faces.json`, and its folder."""
+    folder = tmp_path_factory.mktemp("head")
+    photo = cv2.resize(astronaut[:288, 80:368], (144, 144), interpolation=cv2.INTER_AREA)
+    write_picture(folder / "photo.png", photo)
+    assert main(["face", str(folder / "photo.png"), "-o", str(folder / "out"), "--samples=1"]) == 0
+    (face,) = json.loads((folder / "out/photo/faces.json").read_bytes())["faces"]
+    return photo, face, folder / "out/photo/face-00"
+
+
+def test_the_head_seen_through_its_camera_looks_like_the_photo(made):
+    photo, face, folder = made
+    head = read_mesh(folder / "head.obj")
+    camera = Camera(144, 144, *(np.array(face["camera"][key]) for key in "KRt"))
+    picture, _ = render(head.mesh, [a.rgb for a in head.read_atlases()], camera, supersample=3)
+    features = inside(face["landmarks"][17:], photo.shape)
+    assert correlation(picture[features], photo[features]) > 0.7
+    assert hue(picture[features]) == pytest.approx(hue(photo[features]), abs=0.03)
+
+
+def test_the_textured_render_looks_like_the_portrait(made):
+    _, face, folder = made
+    textured = read_picture(folder / "render-textured.png").rgb
+    portrait = cv2.resize(read_picture(folder / "restored.png").rgb, textured.shape[:2])
+    x, y, side, _ = face["crop"]
+    features = inside(
+        (np.array(face["landmarks"][17:]) - (x, y)) * len(textured) / side, textured.shape
+    )
+    assert correlation(textured[features], portrait[features]) > 0.7
+
+
+@pytest.mark.parametrize("name", ["front", "left", "right", "profile"])
+def test_each_new_angle_shows_skin_with_features(made, name):
+    photo, face, folder = made
+    picture = read_picture(folder / f"render-{name}.png").rgb.astype(float)
+    skin = hue(photo[inside(face["landmarks"][17:], photo.shape)])
+    brightness = picture.sum(axis=2, keepdims=True)
+    is_skin = (np.abs(picture / np.maximum(brightness, 1) - skin) < 0.04).all(axis=2)
+    is_skin &= brightness[..., 0] > 250
+    assert is_skin.mean() > 0.08
+    assert brightness[is_skin].std() / 3 > 5
+
+
+@pytest.mark.parametrize("name", ["shaded", "overlay"])
+def test_the_untextured_renders_show_relief(made, name):
+    picture = read_picture(made[2] / f"render-{name}.png").rgb
+    third = len(picture) // 3
+    middle = picture[third:-third, third:-third].mean(axis=2)
+    assert middle.mean() > 90 and middle.std() > 8
