@@ -10,10 +10,10 @@ import numpy as np
 
 from benchmarks.timing import command, timed
 from closeup import CommonOptions, read_mesh, read_picture
-from closeup.capture.tune import halved
-from closeup.capture.upscale import island_mask, upscale_pixels
 from closeup.imaging.measure import psnr_y
 from closeup.imaging.resample import bicubic
+from closeup.superres.tune import halved
+from closeup.superres.upscale import island_mask, upscale_pixels
 from closeup.workflows.tuning import tune_upscaler
 
 QUALITIES = ("fast", "standard", "best")

@@ -10,8 +10,8 @@ from benchmarks.captures.takes import arguments, simulated, table, whole_run
 from closeup import CaptureOptions, Picture, finish_scene, fit_grade
 from closeup.capture.colour.spline import average_spline, fit_spline
 from closeup.capture.colour.table import Tables, tabulate
-from closeup.capture.couples import still_for_each_shot
-from closeup.capture.shots import find_up, orbit_camera
+from closeup.capture.matching.couples import still_for_each_shot
+from closeup.capture.matching.shots import find_up, orbit_camera
 from closeup.capture.surface import blur_within
 from closeup.geometry.render import render
 from closeup.imaging.pictures import to_float

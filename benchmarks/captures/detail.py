@@ -14,10 +14,10 @@ from closeup import (
     finish_scene,
     fit_grade,
 )
-from closeup.capture.islands import island_mask
-from closeup.capture.retexture import Retexturer
-from closeup.capture.upscale import upscale_pixels
+from closeup.capture.texture.retexture import Retexturer
+from closeup.geometry.islands import island_mask
 from closeup.imaging.pictures import to_float, to_uint8
+from closeup.superres.upscale import upscale_pixels
 
 FAR = {"width": 960, "height": 540, "performer_pixels": 500}
 ORDERS = (

@@ -13,10 +13,10 @@ from benchmarks.faces.shared import (
     table,
 )
 from closeup import FaceOptions
+from closeup.face.candidates import draw_pairs
 from closeup.face.crop import CROP_PER_FACE, Window, inverse, moved
-from closeup.face.locate import locate_faces
-from closeup.face.pairs import draw_pairs
-from closeup.face.reconstruct import Reconstructor
+from closeup.face.detection.locate import locate_faces
+from closeup.face.morphable.encoder import Reconstructor
 from closeup.imaging.pictures import Picture, read_picture
 
 MISS = 25.0

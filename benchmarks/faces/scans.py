@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.faces.shared import SEVEN
 from closeup import CommonOptions, find_faces
-from closeup.face.reconstruct import Reconstructor
+from closeup.face.morphable.encoder import Reconstructor
 from closeup.formats.meshes import read_mesh
 from closeup.geometry.camera import Camera, look_at
 from closeup.geometry.mesh import Mesh

@@ -16,11 +16,11 @@ from benchmarks.faces.shared import (
     table,
 )
 from closeup import FaceOptions
-from closeup.face.locate import locate_faces
-from closeup.face.pairs import draw_pairs
-from closeup.face.pose import HeadFit
-from closeup.face.reconstruct import Reconstructor
-from closeup.face.select import pair_scores
+from closeup.face.candidates import draw_pairs
+from closeup.face.detection.locate import locate_faces
+from closeup.face.morphable.encoder import Reconstructor
+from closeup.face.morphable.pose import HeadFit
+from closeup.face.selection import pair_scores
 from closeup.geometry.distance import Surface
 from closeup.geometry.mesh import Mesh
 from closeup.geometry.rasterise import rasterise

@@ -10,8 +10,8 @@ import trimesh
 import closeup
 from benchmarks.faces.shared import arguments, far_camera, mediapipe_points, table
 from benchmarks.timing import command, timed
-from closeup.face.reconstruct import Reconstructor
-from closeup.face.restore import draw_portraits
+from closeup.face.morphable.encoder import Reconstructor
+from closeup.face.restoration.sampler import draw_portraits
 from closeup.geometry.distance import surface_distances
 from closeup.imaging.pictures import to_float
 from closeup.imaging.resample import resize

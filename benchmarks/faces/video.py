@@ -12,8 +12,8 @@ from benchmarks.faces.shared import (
 )
 from closeup import FaceOptions
 from closeup.face.crop import cut, framing
-from closeup.face.performance import Recording
-from closeup.face.track import Tracker
+from closeup.face.video.performance import Recording
+from closeup.face.video.track import Tracker
 from closeup.imaging.pictures import read_picture
 
 FRAMES, RATE, SIZE = 50, 25, 48  # the face spans half of the frame

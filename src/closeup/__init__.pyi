@@ -1,14 +1,13 @@
 from .capture.colour.grade import fit_grade as fit_grade
 from .capture.colour.table import apply_table as apply_table
-from .capture.finish import finish_scene as finish_scene
+from .capture.matching.shots import make_shot as make_shot
 from .capture.scene import Scene as Scene
-from .capture.shots import make_shot as make_shot
-from .capture.upscale import upscale_picture as upscale_picture
+from .capture.texture.finish import finish_scene as finish_scene
 from .errors import CloseupError as CloseupError
 from .errors import UsageError as UsageError
-from .face.detect import Detection as Detection
-from .face.performance import Performance as Performance
-from .face.result import Face as Face
+from .face.detection.detector import Detection as Detection
+from .face.pipeline import Face as Face
+from .face.video.performance import Performance as Performance
 from .formats.glb_write import write_glb as write_glb
 from .formats.meshes import read_mesh as read_mesh
 from .formats.obj_write import write_obj as write_obj
@@ -25,6 +24,7 @@ from .options.face import RestoreOptions as RestoreOptions
 from .options.train import PackOptions as PackOptions
 from .options.train import TrainOptions as TrainOptions
 from .options.upscale import UpscaleOptions as UpscaleOptions
+from .superres.upscale import upscale_picture as upscale_picture
 from .workflows.capture import capture_take as capture_take
 from .workflows.check import check_take as check_take
 from .workflows.compare import compare as compare

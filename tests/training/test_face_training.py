@@ -13,7 +13,7 @@ from closeup import (
     train_network,
 )
 from closeup.cli.main import main
-from closeup.face.head_model import load_head_model
+from closeup.face.morphable.model import load_head_model
 from closeup.imaging.pictures import write_picture
 from closeup.networks.card import read_card
 from closeup.networks.runner import SHIPPED, Network
@@ -92,7 +92,7 @@ def test_a_stopped_run_ends_as_a_whole_one_does(folder, tmp_path, monkeypatch):
 
 
 def test_pytorch_and_onnx_runtime_agree_and_project_as_the_fit_does(sharp_crop):
-    from closeup.face.pose import HeadFit
+    from closeup.face.morphable.pose import HeadFit
     from closeup.imaging.resample import resize
     from closeup.training.export import load_onnx_weights
     from closeup.training.reconstructor_network import Reconstructor

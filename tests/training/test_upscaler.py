@@ -4,12 +4,12 @@ from skimage import data
 
 torch = pytest.importorskip("torch")
 
-from closeup.capture.tune import choose_patches, halved, tune_last_layer  # noqa: E402
-from closeup.capture.upscale import run_upscaler  # noqa: E402
 from closeup.imaging.pictures import encode_picture, to_float  # noqa: E402
 from closeup.networks.runner import Network  # noqa: E402
 from closeup.options.common import CommonOptions  # noqa: E402
 from closeup.options.train import TrainOptions  # noqa: E402
+from closeup.superres.tune import choose_patches, halved, tune_last_layer  # noqa: E402
+from closeup.superres.upscale import run_upscaler  # noqa: E402
 from closeup.training.export import load_onnx_weights  # noqa: E402
 from closeup.training.loop import train  # noqa: E402
 from closeup.training.photos import Photo, PhotoLabel  # noqa: E402

@@ -7,7 +7,7 @@ import pytest
 
 from closeup import FaceOptions, face_files, reconstruct_faces, reconstruct_person
 from closeup.cli.main import main
-from closeup.face.select import mean_psnrs, mean_rmshds, pair_scores
+from closeup.face.selection import mean_psnrs, mean_rmshds, pair_scores
 from closeup.formats.meshes import read_mesh
 from closeup.geometry.distance import surface_distances
 from closeup.imaging.pictures import read_picture, write_picture

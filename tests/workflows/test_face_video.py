@@ -53,7 +53,7 @@ def test_a_restored_video_keeps_its_frames_and_their_times(frames, tmp_path):
 
 
 def test_a_face_that_is_found_twice_gets_one_track(small_crop, monkeypatch):
-    from closeup.face import track
+    from closeup.face.video import track
 
     locate = track.locate_faces
     monkeypatch.setattr(track, "locate_faces", lambda *given: 2 * locate(*given))

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.capture.shots import Shot, around, make_shot
+from closeup.capture.matching.shots import Shot, around, make_shot
 from closeup.geometry.bake import View
 from closeup.geometry.mesh import Mesh
 from closeup.geometry.rasterise import rasterise

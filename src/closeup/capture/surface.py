@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import map_coordinates
 
 from closeup.geometry.mesh import Mesh
-from closeup.geometry.sight import Sight
+from closeup.geometry.visibility import Sight
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from closeup.face.head_model import HeadModel
-from closeup.face.pose import HeadFit
+from closeup.face.morphable.model import HeadModel
+from closeup.face.morphable.pose import HeadFit
 
 CROP_PER_FACE = 1.75
 

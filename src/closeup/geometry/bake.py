@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from closeup.geometry.camera import Camera
 from closeup.geometry.mesh import Mesh
 from closeup.geometry.parallel import in_bands, kernel
-from closeup.geometry.sight import DEPTH_SLACK, Sight, look
 from closeup.geometry.texels import Texels
+from closeup.geometry.visibility import DEPTH_SLACK, Sight, look
 
 _BAND_STEP = 4  # pixels: broad colour is kept at a quarter of the picture's size
 

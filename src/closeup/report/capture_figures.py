@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closeup.capture.colour.table import Table, apply_table
-from closeup.capture.couples import Couple
-from closeup.capture.shots import orbit_camera
+from closeup.capture.matching.couples import Couple
+from closeup.capture.matching.shots import orbit_camera
 from closeup.capture.take.load import atlases_if_whole
 from closeup.formats.meshes import read_mesh
 from closeup.formats.video import Frame

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closeup.face.crop import resizing
-from closeup.face.pose import rotation
-from closeup.face.result import Face
+from closeup.face.morphable.pose import rotation
+from closeup.face.pipeline import Face
 from closeup.geometry.mesh import Mesh
 from closeup.geometry.rasterise import Raster, rasterise
 from closeup.geometry.render import look_up

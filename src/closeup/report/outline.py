@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from closeup.capture.scene import shrink_view
 from closeup.geometry.bake import View
 from closeup.geometry.mesh import Mesh
-from closeup.geometry.sight import look
+from closeup.geometry.visibility import look
 from closeup.imaging.pictures import to_uint8
 
 _SIZE = 1280

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closeup.errors import CloseupError
-from closeup.face.detect import detector_for
-from closeup.face.head_model import load_head_model
-from closeup.face.reconstruct import Reconstructor
+from closeup.face.detection.detector import detector_for
+from closeup.face.morphable.encoder import Reconstructor
+from closeup.face.morphable.model import load_head_model
 from closeup.imaging.pictures import PICTURE_SUFFIXES, read_picture, to_uint8
 from closeup.imaging.resample import resize, shrink_to_fit
 from closeup.jobs.batch import run_batch

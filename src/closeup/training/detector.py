@@ -9,7 +9,15 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from closeup.face.detect import CONFIRM, OUTPUTS, STRIDES, cell_corners, decode, match_boxes, merge
+from closeup.face.detection.detector import (
+    CONFIRM,
+    OUTPUTS,
+    STRIDES,
+    cell_corners,
+    decode,
+    match_boxes,
+    merge,
+)
 from closeup.training.collage import Faces, collage
 from closeup.training.crops import crop_width
 from closeup.training.detector_network import BOX, KEYPOINTS, Detector, WithYuNetOutputs, cells_of

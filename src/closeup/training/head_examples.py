@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from closeup.face.appearance.lighting import light_basis
 from closeup.face.crop import cut, resizing
-from closeup.face.head_model import IBUG_LANDMARKS, HeadModel
-from closeup.face.light import light_basis
-from closeup.face.reconstruct import ENCODER_PER_FACE, ENCODER_SIZE
+from closeup.face.morphable.encoder import ENCODER_PER_FACE, ENCODER_SIZE
+from closeup.face.morphable.model import IBUG_LANDMARKS, HeadModel
 from closeup.imaging.resample import resize
 from closeup.training.crops import random_framing
 from closeup.training.degrade import degrade, recolour

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from closeup.errors import CloseupError
-from closeup.face.pose import HeadFit, rotation
+from closeup.face.morphable.pose import HeadFit, rotation
 from closeup.jobs.atomic import atomic_file
 
 _LABELS = "labels.json"

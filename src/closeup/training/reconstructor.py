@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from closeup.face.head_model import IBUG_LANDMARKS, HeadModel, Part
-from closeup.face.reconstruct import ENCODER_SIZE, OUTPUTS
+from closeup.face.morphable.encoder import ENCODER_SIZE, OUTPUTS
+from closeup.face.morphable.model import IBUG_LANDMARKS, HeadModel, Part
 from closeup.imaging.pictures import to_uint8
 from closeup.training import backbone
 from closeup.training.export import export_onnx

@@ -7,12 +7,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from closeup.face.appearance.lighting import LIGHT_TERMS
+from closeup.face.appearance.texture import HeadView, texture_head
 from closeup.face.crop import box_of, cut, face_outline, framing
-from closeup.face.head_model import HeadModel
-from closeup.face.light import LIGHT_TERMS
-from closeup.face.pose import HeadFit, rotation, turn
-from closeup.face.reconstruct import ENCODER_PER_FACE
-from closeup.face.texture import HeadView, texture_head
+from closeup.face.morphable.encoder import ENCODER_PER_FACE
+from closeup.face.morphable.model import HeadModel
+from closeup.face.morphable.pose import HeadFit, rotation, turn
 from closeup.geometry.mesh import Mesh
 from closeup.geometry.rasterise import rasterise
 from closeup.imaging.pictures import to_float, to_uint8

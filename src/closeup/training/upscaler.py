@@ -9,13 +9,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from closeup.capture.tune import FEWEST_PATCHES, PATCH, Patches, Tuning, keep_if_better
-from closeup.capture.upscale import upscaler_weights
 from closeup.imaging.pictures import LUMA_WEIGHTS, to_float
 from closeup.imaging.resample import bicubic
 from closeup.networks.runner import open_network
 from closeup.options.common import CommonOptions
 from closeup.options.train import TrainOptions
+from closeup.superres.tune import FEWEST_PATCHES, PATCH, Patches, Tuning, keep_if_better
+from closeup.superres.upscale import upscaler_weights
 from closeup.training.export import export_onnx
 from closeup.training.loop import prepare_torch, train
 from closeup.training.photos import Photo, split

@@ -1,7 +1,7 @@
 """RCAN (Zhang et al. 2018), at the paper's size and in the compact form that ships.
 
 Both double a picture (B, 3, H, W) of values from 0 to 1, and end in a 3 x 3 convolution called
-`head`, which `closeup.capture.tune` solves for.
+`head`, which `closeup.superres.tune` solves for.
 """
 
 from dataclasses import dataclass

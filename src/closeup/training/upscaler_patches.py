@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.capture.tune import PATCH, Patches
 from closeup.imaging.resample import bicubic
+from closeup.superres.tune import PATCH, Patches
 from closeup.training.photos import Photo
 
 _SIDE = 2 * PATCH

@@ -9,7 +9,6 @@ from pydantic import TypeAdapter
 from closeup.capture.take.inspect import inspect_take
 from closeup.capture.take.listing import Frame, Take, find_take
 from closeup.capture.take.stills import list_stills, require_stills, side_files
-from closeup.capture.upscale import upscaler_weights
 from closeup.errors import CloseupError, UsageError
 from closeup.geometry.parallel import one_blas_thread
 from closeup.jobs.atomic import save_json
@@ -21,6 +20,7 @@ from closeup.jobs.progress import complain, say
 from closeup.options.capture import CaptureOptions, choose_frames
 from closeup.report.capture_figures import Pair, save_comparison, save_turntable
 from closeup.report.page import write_page
+from closeup.superres.upscale import upscaler_weights
 from closeup.workflows.capture_frame import FrameResult, FrameTask, do_frame, frame_tasks
 from closeup.workflows.capture_plan import Plan, key_candidates, make_plan
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.capture.retexture import add_change, pixel_size, texel_size
+from closeup.capture.matching.shots import orbit_camera
 from closeup.capture.scene import Scene
-from closeup.capture.shots import orbit_camera
 from closeup.capture.surface import blur_within
+from closeup.capture.texture.retexture import add_change, pixel_size, texel_size
 from closeup.face.crop import CROP_PER_FACE
-from closeup.face.locate import detect_faces
-from closeup.face.paste import feathered
-from closeup.face.restore import PORTRAIT_SIZE, draw_portraits
+from closeup.face.detection.locate import detect_faces
+from closeup.face.restoration.paste import feathered
+from closeup.face.restoration.sampler import PORTRAIT_SIZE, draw_portraits
 from closeup.geometry.bake import View, bake
 from closeup.geometry.camera import Camera, look_at
 from closeup.geometry.rasterise import rasterise

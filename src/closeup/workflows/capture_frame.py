@@ -7,11 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from closeup.capture.finish import finish_scene
 from closeup.capture.scene import Scene
-from closeup.capture.stopwatch import Stopwatch
 from closeup.capture.take.listing import Frame, Take
 from closeup.capture.take.load import load_frame
+from closeup.capture.texture.finish import finish_scene
 from closeup.errors import CloseupError
 from closeup.formats.glb_write import encode_glb
 from closeup.formats.links import name_inside
@@ -23,6 +22,7 @@ from closeup.geometry.camera import Camera
 from closeup.geometry.parallel import one_blas_thread
 from closeup.imaging.pictures import PICTURE_SUFFIXES
 from closeup.jobs.atomic import save_bytes
+from closeup.jobs.stopwatch import Stopwatch
 from closeup.options.capture import CaptureOptions
 from closeup.workflows.capture_faces import restore_performers
 from closeup.workflows.capture_plan import Plan, read_tables

@@ -8,24 +8,24 @@ from pathlib import Path
 import numpy as np
 
 from closeup.capture.colour.grade import Grade, fit_grade
+from closeup.capture.colour.summary import CoupleSummary, colour_notes, shown_couples, summarise
 from closeup.capture.colour.table import Tables
-from closeup.capture.retexture import pixel_size, texel_size
+from closeup.capture.matching.shots import Shot
 from closeup.capture.scene import Scene
-from closeup.capture.shots import Shot
-from closeup.capture.stopwatch import Stopwatch
-from closeup.capture.summary import CoupleSummary, colour_notes, shown_couples, summarise
 from closeup.capture.take.listing import Frame, Take
 from closeup.capture.take.load import load_frame
 from closeup.capture.take.stills import still_names, still_shot
-from closeup.capture.upscale import require_scale
+from closeup.capture.texture.retexture import pixel_size, texel_size
 from closeup.errors import CloseupError
 from closeup.formats.cube import encode_cube
 from closeup.geometry.parallel import ahead
 from closeup.jobs.atomic import save_bytes
 from closeup.jobs.batch import Failure
 from closeup.jobs.progress import progress
+from closeup.jobs.stopwatch import Stopwatch
 from closeup.options.capture import CaptureOptions
 from closeup.report.capture_figures import save_couple
+from closeup.superres.upscale import require_scale
 from closeup.workflows.capture_tuning import Tuned, tune_to_take
 
 _KEY_FRAMES = {"fast": 1, "standard": 3, "best": 5}

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from closeup.capture.colour.grade import Grade
-from closeup.capture.examples import Masked, at_height, matching_blur, still_examples
-from closeup.capture.finish import finish_scene
-from closeup.capture.islands import island_mask
-from closeup.capture.retexture import texel_size
 from closeup.capture.scene import Scene
 from closeup.capture.take.stills import read_still, still_names
-from closeup.capture.tune import Example, halved
+from closeup.capture.texture.examples import Masked, at_height, matching_blur, still_examples
+from closeup.capture.texture.finish import finish_scene
+from closeup.capture.texture.retexture import texel_size
+from closeup.geometry.islands import island_mask
 from closeup.options.capture import CaptureOptions
+from closeup.superres.tune import Example, halved
 from closeup.workflows.tuning import tune_upscaler
 
 _MOST_STILLS = 6

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from closeup.capture.diagnose import diagnose
+from closeup.capture.diagnostics.diagnose import diagnose
 from closeup.capture.take.inspect import inspect_take
 from closeup.capture.take.listing import Frame, Take, find_take
 from closeup.capture.take.load import load_mesh, read_view

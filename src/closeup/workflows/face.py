@@ -7,9 +7,15 @@ from pathlib import Path
 from numpy.typing import NDArray
 
 from closeup.errors import CloseupError, UsageError, naming
-from closeup.face.detect import Detection
-from closeup.face.locate import Target, detect_faces, locate_faces, require_few, visible_pixels
-from closeup.face.result import Face, Sighting, finish_faces, sight
+from closeup.face.detection.detector import Detection
+from closeup.face.detection.locate import (
+    Target,
+    detect_faces,
+    locate_faces,
+    require_few,
+    visible_pixels,
+)
+from closeup.face.pipeline import Face, Sighting, finish_faces, sight
 from closeup.geometry.parallel import ahead, one_blas_thread
 from closeup.imaging.pictures import Picture, as_picture, read_picture
 from closeup.jobs.batch import Batch, run_batch

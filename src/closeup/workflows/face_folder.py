@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from closeup.face.appearance.wrinkles import add_detail
 from closeup.face.crop import Box
-from closeup.face.detail import add_detail
-from closeup.face.result import Face
+from closeup.face.pipeline import Face
 from closeup.formats.glb_write import Animation, Morphs, encode_glb
 from closeup.formats.obj_write import encode_obj
 from closeup.geometry.mesh import Mesh

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from closeup.errors import CloseupError, naming
-from closeup.face.head_model import IBUG_LANDMARKS
-from closeup.face.performance import Performance, Recording
-from closeup.face.track import Track, Tracker
+from closeup.face.morphable.model import IBUG_LANDMARKS
+from closeup.face.video.performance import Performance, Recording
+from closeup.face.video.track import Track, Tracker
 from closeup.formats.glb_write import Animation
 from closeup.formats.video import Frame, read_video, read_video_frame, video_info
 from closeup.jobs.inputs import Source

@@ -9,8 +9,8 @@ from pathlib import Path
 from numpy.typing import NDArray
 
 from closeup.capture.colour.match import Match, Subject, match_subjects, subject_of
+from closeup.capture.colour.summary import CoupleSummary, summarise
 from closeup.capture.colour.table import Table, apply_table
-from closeup.capture.summary import CoupleSummary, summarise
 from closeup.capture.take.stills import find_performer, read_still, require_stills, still_names
 from closeup.errors import CloseupError, UsageError
 from closeup.formats.cube import encode_cube

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closeup.errors import CloseupError, naming
-from closeup.face.locate import Target, locate_faces, require_few, visible_pixels
-from closeup.face.pairs import draw_pairs
-from closeup.face.paste import paste_portraits
-from closeup.face.restore import draw_portraits
-from closeup.face.steady import SteadyRestorer
-from closeup.face.track import Track, Tracker
+from closeup.face.candidates import draw_pairs
+from closeup.face.detection.locate import Target, locate_faces, require_few, visible_pixels
+from closeup.face.restoration.paste import paste_portraits
+from closeup.face.restoration.sampler import draw_portraits
+from closeup.face.video.steady import SteadyRestorer
+from closeup.face.video.track import Track, Tracker
 from closeup.formats.video import Frame, read_video, video_info
 from closeup.formats.video_write import write_video
 from closeup.geometry.parallel import ahead, one_blas_thread

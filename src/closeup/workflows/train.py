@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from closeup.errors import CloseupError, UsageError
-from closeup.face import head_model
+from closeup.face.morphable import model as head_model
 from closeup.jobs.atomic import save_bytes
 from closeup.jobs.inputs import InputGuard
 from closeup.jobs.lock import lock_folder

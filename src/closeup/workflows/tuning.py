@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
 
-from closeup.capture.tune import Example, Tuning, choose_patches, tune_last_layer
 from closeup.errors import UsageError
 from closeup.jobs.progress import say
 from closeup.options.common import CommonOptions
+from closeup.superres.tune import Example, Tuning, choose_patches, tune_last_layer
 
 _PATCHES_FOR_TRAINING = 2000
 

@@ -9,8 +9,6 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.capture.tune import Example, Tuning, halved
-from closeup.capture.upscale import island_mask, require_scale, upscale_picture
 from closeup.errors import CloseupError
 from closeup.formats.mesh_file import MeshFile
 from closeup.formats.meshes import MESH_SUFFIXES, is_mesh, read_mesh
@@ -27,6 +25,8 @@ from closeup.jobs.batch import Failure, run_batch
 from closeup.jobs.inputs import InputGuard, Inputs, list_inputs
 from closeup.jobs.lock import lock_folder
 from closeup.options.upscale import UpscaleOptions
+from closeup.superres.tune import Example, Tuning, halved
+from closeup.superres.upscale import island_mask, require_scale, upscale_picture
 from closeup.workflows.tuning import tune_upscaler
 from closeup.workflows.upscale_plan import SharedAtlas, Task, plan_upscaling
 

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.capture.upscale import island_mask
 from closeup.errors import CloseupError
 from closeup.formats.links import folded
 from closeup.formats.meshes import is_mesh, read_mesh
@@ -16,6 +15,7 @@ from closeup.formats.mtl import linked_pictures
 from closeup.imaging.pictures import PICTURE_SUFFIXES, picture_size
 from closeup.jobs.inputs import InputGuard, Source, name_sources
 from closeup.jobs.progress import progress
+from closeup.superres.upscale import island_mask
 
 
 @dataclass(eq=False)

@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 
 from closeup.capture.colour.grade import fit_grade
+from closeup.capture.colour.summary import colour_notes
 from closeup.capture.colour.table import apply_table, tabulate
-from closeup.capture.retexture import look_warily
-from closeup.capture.summary import colour_notes
 from closeup.capture.surface import blur
+from closeup.capture.texture.retexture import look_warily
 from closeup.imaging.measure import ciede2000
 from closeup.imaging.pictures import Picture, to_float, to_uint8
 

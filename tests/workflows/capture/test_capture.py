@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from closeup import CaptureOptions, capture_take, read_mesh, read_picture, write_picture
-from closeup.capture.islands import island_mask
 from closeup.capture.simulate.performer import performer_atlas
 from closeup.cli.main import main
 from closeup.formats.glb_write import write_glb
 from closeup.formats.obj_write import write_obj
 from closeup.formats.video import Frame, video_info
 from closeup.formats.video_write import write_video
+from closeup.geometry.islands import island_mask
 from closeup.imaging.measure import ciede2000
 from closeup.imaging.resample import bicubic
 from closeup.report import capture_figures

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from closeup.capture.colour.harmonise import EVIDENCE, Observed, harmonise, observe
 from closeup.capture.colour.response import Response, fit_response
 from closeup.capture.colour.table import apply_table, tabulate
-from closeup.capture.retexture import Retexturer, look_warily
 from closeup.capture.scene import Scene
 from closeup.capture.surface import scatter
+from closeup.capture.texture.retexture import Retexturer, look_warily
 from closeup.geometry.bake import View
 from closeup.geometry.render import look_up
 from closeup.imaging.pictures import to_float

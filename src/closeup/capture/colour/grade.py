@@ -11,16 +11,16 @@ from closeup.capture.colour.agree import Agreement, agree
 from closeup.capture.colour.spline import average_spline
 from closeup.capture.colour.table import ColourMap, Table, Tables, tabulate
 from closeup.capture.colour.transfer import fit_to_stills, trustworthy
-from closeup.capture.couples import (
+from closeup.capture.matching.couples import (
     Couple,
     best_similarity,
     shot_for_each_still,
     still_for_each_shot,
 )
+from closeup.capture.matching.shots import Shot, find_up, orbit_shots
 from closeup.capture.scene import Scene
-from closeup.capture.shots import Shot, find_up, orbit_shots
 from closeup.capture.surface import scatter
-from closeup.geometry.sight import look
+from closeup.geometry.visibility import look
 from closeup.options.capture import Method
 
 _DIRECTIONS = 24

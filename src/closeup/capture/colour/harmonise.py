@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from closeup.capture.colour.response import Response, ResponseFit, unclipped
 from closeup.capture.surface import SurfacePoints, blur, blur_within, grey, sample
-from closeup.geometry.sight import Sight
+from closeup.geometry.visibility import Sight
 
 EVIDENCE = 400
 _ROUNDS = 15

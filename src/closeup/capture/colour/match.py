@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from closeup.capture.colour.spline import average_spline
 from closeup.capture.colour.table import Table, tabulate
 from closeup.capture.colour.transfer import SURE_AGREEMENT, fit_to_stills, match_distributions
-from closeup.capture.couples import Couple, shot_for_each_still, still_for_each_shot
-from closeup.capture.shots import Shot, make_shot
+from closeup.capture.matching.couples import Couple, shot_for_each_still, still_for_each_shot
+from closeup.capture.matching.shots import Shot, make_shot
 from closeup.options.capture import Method
 
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from closeup.capture.colour.response import Response, ResponseFit, fit_response, unclipped
 from closeup.capture.colour.table import ColourMap
-from closeup.capture.couples import Couple
+from closeup.capture.matching.couples import Couple
 from closeup.capture.surface import blur, blur_within, grey
 
 SURE_AGREEMENT = 0.45  # Pictures of two different people reach 0.4.

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closeup.capture.colour.table import apply_table, tabulate
-from closeup.capture.shots import around
+from closeup.capture.matching.shots import around
 from closeup.capture.surface import blur
 from closeup.geometry.camera import Camera
 from closeup.geometry.mesh import Mesh

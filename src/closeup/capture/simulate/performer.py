@@ -12,7 +12,7 @@ from closeup.geometry.camera import look_at
 from closeup.geometry.fill import pad_gutters
 from closeup.geometry.mesh import Mesh
 from closeup.geometry.rasterise import rasterise_uvs
-from closeup.geometry.sight import look
+from closeup.geometry.visibility import look
 from closeup.imaging.pictures import to_uint8
 
 _AROUND, _ALONG = 28, 30  # quads in each tube

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closeup.capture.colour.table import apply_table, tabulate
-from closeup.capture.retexture import Retexturer
+from closeup.capture.matching.shots import find_up, orbit_camera
 from closeup.capture.scene import cut_to
-from closeup.capture.shots import find_up, orbit_camera
 from closeup.capture.simulate.optics import Sensor, film
 from closeup.capture.simulate.pose import repose
 from closeup.capture.surface import blur
+from closeup.capture.texture.retexture import Retexturer
 from closeup.formats.calibration.native import encode_cameras
 from closeup.formats.obj_write import encode_obj
 from closeup.geometry.bake import View

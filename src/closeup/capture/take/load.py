@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.capture.fit import Fit, measure_fit
+from closeup.capture.diagnostics.outline import Fit, measure_fit
+from closeup.capture.matching.shots import around
 from closeup.capture.scene import Scene, cut_to
-from closeup.capture.shots import around
 from closeup.capture.take.listing import Frame
 from closeup.capture.take.stills import fitted_to, read_iuv, read_mask
 from closeup.errors import CloseupError, naming

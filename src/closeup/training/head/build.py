@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from closeup.errors import CloseupError
-from closeup.face.head_model import HeadModel, Part
+from closeup.face.morphable.model import HeadModel, Part
 from closeup.geometry.camera import look_at
 from closeup.geometry.mesh import Mesh
 from closeup.geometry.rasterise import rasterise

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from closeup.face.fit import Evidence, fit_head
-from closeup.face.head_model import HeadModel, LinearShape, Part
-from closeup.face.pose import DISTANCE, HeadFit
+from closeup.face.morphable.fitting import Evidence, fit_head
+from closeup.face.morphable.model import HeadModel, LinearShape, Part
+from closeup.face.morphable.pose import DISTANCE, HeadFit
 from closeup.jobs.progress import progress
 from closeup.training.head.register import similarity
 

@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import connected_components, laplacian
 from scipy.sparse.linalg import spsolve
 
 from closeup.errors import CloseupError
-from closeup.face.head_model import Part
+from closeup.face.morphable.model import Part
 
 _METRES = 0.1  # MakeHuman works in decimetres
 _SKIN_BOTTOM = 0.15  # in v; the strip below holds the other parts

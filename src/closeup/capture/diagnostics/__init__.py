@@ -1,0 +1,1 @@
+"""Whether a take's calibration is right, and if not, how."""

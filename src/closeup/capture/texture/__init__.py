@@ -1,0 +1,1 @@
+"""A frame's atlases, re-textured from its cameras and enlarged."""

@@ -1,0 +1,1 @@
+"""Finding faces, and choosing which to work on."""

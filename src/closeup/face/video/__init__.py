@@ -1,0 +1,1 @@
+"""Faces over time: tracks, steady motion and steady portraits."""

@@ -1,0 +1,141 @@
+"""Enlarging pictures and atlases (SRAT's last stage), with the UV islands in mind."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from closeup.errors import CloseupError, UsageError
+from closeup.geometry.fill import pad_gutters
+from closeup.geometry.islands import continue_islands
+from closeup.geometry.islands import island_mask as island_mask
+from closeup.imaging.pictures import Picture, to_depth, to_float
+from closeup.imaging.resample import resize
+from closeup.imaging.sparse_tiles import grown, tiles_with_detail
+from closeup.jobs.progress import progress
+from closeup.networks.runner import Network, find_weights, open_network
+from closeup.options.common import CommonOptions, Quality
+
+MAX_OUTPUT_PIXELS = 16_384**2
+
+_RING = 8  # texels of the gutter that take their island's colour, for filtering and mipmaps
+_EIGHT_TURNS_UP_TO = 2_000_000  # pixels; the last four turns gain little for their time
+# Each bit is one of: mirror, flip, transpose. The first four are the rotations.
+_TURNS = (0, 3, 5, 6, 1, 2, 4, 7)
+_FEW_TILES = 8  # not worth a progress bar
+
+
+def upscale_picture(
+    picture: Picture,
+    scale: int = 2,
+    options: CommonOptions | None = None,
+    covered: NDArray[np.bool_] | None = None,
+    weights: Path | None = None,
+) -> Picture:
+    """The picture at 1, 2 or 4 times its size, with its depth, alpha and greyness.
+
+    `covered` marks an atlas's islands (see `island_mask`). No colour from outside them, or from
+    under clear pixels, reaches them. `weights` is a tuned network to use.
+    """
+    if picture.alpha is None:
+        rgb = upscale_pixels(picture.rgb, scale, options, covered, weights)
+        return Picture(rgb, None, picture.grey)
+    shown = picture.alpha > 0 if covered is None else covered & (picture.alpha > 0)
+    rgb = upscale_pixels(picture.rgb, scale, options, shown, weights)
+    alpha = picture.alpha if covered is None else pad_gutters(picture.alpha, covered, _RING)
+    return Picture(rgb, resize(alpha, rgb.shape[1], rgb.shape[0]), picture.grey)
+
+
+def upscale_pixels(
+    rgb: NDArray,
+    scale: int = 2,
+    options: CommonOptions | None = None,
+    covered: NDArray[np.bool_] | None = None,
+    weights: Path | None = None,
+) -> NDArray:
+    """`upscale_picture` for an array (H, W, 3) of uint8, uint16, or float32 from 0 to 1."""
+    options = options or CommonOptions()
+    require_scale(rgb.shape[1], rgb.shape[0], scale)
+    if scale == 1:
+        return rgb
+    covered = None if covered is None or covered.all() else covered
+    filled = rgb if covered is None else continue_islands(rgb, covered)
+    needed = np.ones(rgb.shape[:2], bool) if covered is None else grown(covered, 2)
+    network = open_network(weights or upscaler_weights(options), options.device)
+    turns = 1 if options.quality != "best" else 8 if needed.size <= _EIGHT_TURNS_UP_TO else 4
+    large = double(network, filled, needed, turns, rgb.dtype if scale == 2 else np.float32)
+    if scale == 4:
+        # The second doubling has four times the pixels and far less to find, so it does less.
+        lesser: Quality = "standard" if options.quality == "best" else "fast"
+        weights = upscaler_weights(CommonOptions(quality=lesser, models=options.models))
+        large = double(
+            open_network(weights, options.device), large, _blocks(needed, 2), 1, rgb.dtype
+        )
+    if covered is not None:
+        # What lies further out may be another mesh's, or a note: it stays, plainly enlarged.
+        far = _blocks(~grown(covered, _RING), scale)
+        cv2.copyTo(resize(rgb, large.shape[1], large.shape[0]), far.view(np.uint8), large)
+    return large
+
+
+def upscaler_weights(options: CommonOptions) -> Path:
+    """The file of the network that these options choose."""
+    name = "upscaler-fast.onnx" if options.quality == "fast" else "upscaler.onnx"
+    return find_weights(name, options.models)
+
+
+def require_scale(width: int, height: int, scale: int, label: str = "The picture") -> None:
+    """Refuse a scale that is not offered, or a result over the stated limit."""
+    if scale not in (1, 2, 4):
+        raise UsageError(f"--scale is {scale}; give 1, 2 or 4.")
+    if width * height * scale**2 > MAX_OUTPUT_PIXELS:
+        raise CloseupError(
+            f"{label}: at {scale} times it would pass {MAX_OUTPUT_PIXELS // 10**6} megapixels; "
+            "use a smaller --scale."
+        )
+
+
+def double(
+    network: Network, rgb: NDArray, needed: NDArray[np.bool_], turns: int, dtype: type | np.dtype
+) -> NDArray:
+    """Twice the size: by the network where `needed` and not flat, by interpolation elsewhere.
+
+    The result is the mean over `turns` of the eight ways to turn and mirror the picture.
+    """
+    if network.inputs.keys() != {"small"} or not {"margin", "cell"} <= network.metadata.keys():
+        raise CloseupError(f"{network.path}: not an upscaler; use one from closeup train upscaler.")
+    margin, cell = int(network.metadata["margin"]), int(network.metadata["cell"])
+    height, width = rgb.shape[:2]
+    # The border keeps the convolutions' zero padding away from the picture.
+    after = [cell + -side % cell for side in (height, width)]
+    padded = cv2.copyMakeBorder(rgb, cell, after[0], cell, after[1], cv2.BORDER_REFLECT)
+    needed = np.pad(needed, ((cell, after[0]), (cell, after[1])))
+    large = resize(_as_type(padded, dtype), 2 * padded.shape[1], 2 * padded.shape[0])
+
+    tiles = tiles_with_detail(padded, needed, margin)
+    for tile in progress(tiles, "Enlarging") if len(tiles) > _FEW_TILES else tiles:
+        result = run_upscaler(network, padded[tile.padded], turns)
+        large[tile.target(2)] = _as_type(result[tile.inner(2)], dtype)
+    return large[2 * cell :, 2 * cell :][: 2 * height, : 2 * width]
+
+
+def run_upscaler(network: Network, rgb: NDArray, turns: int = 1) -> NDArray[np.float32]:
+    """One tile (H, W, 3), doubled. Its sides are multiples of the network's cell."""
+    planes = to_float(np.ascontiguousarray(rgb.transpose(2, 0, 1)))
+    total = network(small=planes[None])["large"][0]
+    for turn in _TURNS[1:turns]:
+        flips = np.s_[:, :: -1 if turn & 2 else 1, :: -1 if turn & 1 else 1]
+        axes = (0, 2, 1) if turn & 4 else (0, 1, 2)
+        total += network(small=planes[flips].transpose(axes)[None])["large"][0].transpose(axes)[
+            flips
+        ]
+    return np.asarray(cv2.merge(list(total / turns if turns > 1 else total)), np.float32)
+
+
+def _blocks(mask: NDArray[np.bool_], scale: int) -> NDArray[np.bool_]:
+    return mask.repeat(scale, axis=1).repeat(scale, axis=0)
+
+
+def _as_type(pixels: NDArray, dtype: type | np.dtype) -> NDArray:
+    return to_float(pixels).clip(0, 1) if np.dtype(dtype).kind == "f" else to_depth(pixels, dtype)
