@@ -21,3 +21,12 @@ def naming(subject: str) -> Iterator[None]:
         raise
     except CloseupError as error:
         raise type(error)(f"{subject}: {error}") from error
+
+
+@contextmanager
+def writing(path: object) -> Iterator[None]:
+    """Make the system's refusal to write a file one of our errors."""
+    try:
+        yield
+    except OSError as error:
+        raise CloseupError(f"{path}: {error.strerror}; write it somewhere else.") from error

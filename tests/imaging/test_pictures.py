@@ -72,7 +72,7 @@ def test_any_format_under_a_wrong_name(tmp_path, mode, kind, settings):
 
 
 def test_heic():
-    assert error(read_picture(Path(__file__).with_name("gradient.heic")).rgb, RGB) < 5
+    assert error(read_picture(Path(__file__).parent / "heic/gradient.heic").rgb, RGB) < 5
 
 
 def test_palette_with_transparency(tmp_path):

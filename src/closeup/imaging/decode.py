@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from closeup.errors import CloseupError
+from closeup.errors import CloseupError, naming
 from closeup.imaging.files import require_file
 from closeup.imaging.profiles import to_srgb
 
@@ -39,6 +39,12 @@ def decode(source: Path | bytes, label: str) -> tuple[NDArray, NDArray | None]:
     with _reading(source, label) as file:
         if _is_raw(source):
             return _develop_raw(file, label), None
+        if _is_heic(file):
+            from closeup.imaging import heif  # Only now, since most runs never meet one.
+
+            item = heif.open_heif(file.read(), MAX_PIXELS)
+            with naming(label):
+                return _split(heif.decode_item(item), heif.icc_profile(item))
         image = _open(file, label)
         layers: NDArray
         if _is_deep(image):
@@ -48,10 +54,15 @@ def decode(source: Path | bytes, label: str) -> tuple[NDArray, NDArray | None]:
             layers = _shallow_layers(image)
             orientation = _orientation(image)  # Loading a TIFF turns it and drops the tag.
         layers = _turn_upright(np.atleast_3d(layers), orientation)
-        has_alpha = layers.shape[2] in (2, 4) and image.mode != "CMYK"
-        alpha = np.ascontiguousarray(layers[..., -1]) if has_alpha else None
-        colour = np.ascontiguousarray(layers[..., :-1] if has_alpha else layers)
-        return to_srgb(colour, image.info.get("icc_profile")), alpha
+        return _split(layers, image.info.get("icc_profile"), cmyk=image.mode == "CMYK")
+
+
+def _split(
+    layers: NDArray, profile: bytes | None, cmyk: bool = False
+) -> tuple[NDArray, NDArray | None]:
+    has_alpha = layers.shape[2] in (2, 4) and not cmyk
+    alpha = np.ascontiguousarray(layers[..., -1]) if has_alpha else None
+    return to_srgb(np.ascontiguousarray(layers[..., :-1] if has_alpha else layers), profile), alpha
 
 
 def upright_size(path: Path) -> tuple[int, int]:
@@ -60,6 +71,10 @@ def upright_size(path: Path) -> tuple[int, int]:
         height, width = decode(path, str(path))[0].shape[:2]
         return width, height
     with _reading(path, str(path)) as file:
+        if _is_heic(file):
+            from closeup.imaging import heif
+
+            return heif.upright_size(heif.open_heif(file.read(), MAX_PIXELS))
         image = _open(file, str(path))
         # Pillow gives a TIFF's size upright already, and decodes a whole PNG to look for EXIF.
         tagged = image.format != "TIFF" and (image.format != "PNG" or "exif" in image.info)
@@ -89,13 +104,7 @@ def _reading(source: Path | bytes, label: str) -> Iterator[BinaryIO]:
 
 
 def _open(file: BinaryIO, label: str) -> Image.Image:
-    try:
-        image = Image.open(file, formats=FORMATS)
-    except UnidentifiedImageError:
-        import pi_heif  # Only now, since most runs never meet one.
-
-        pi_heif.register_heif_opener()
-        image = Image.open(file, formats=["HEIF"])
+    image = Image.open(file, formats=FORMATS)
     if image.width * image.height > MAX_PIXELS:
         raise _too_large(label)
     return image
@@ -103,6 +112,16 @@ def _open(file: BinaryIO, label: str) -> Image.Image:
 
 def _too_large(label: str) -> CloseupError:
     return CloseupError(f"{label}: over {MAX_PIXELS // 10**6} megapixels; crop or shrink it.")
+
+
+def _is_heic(file: BinaryIO) -> bool:
+    start = file.read(64)
+    file.seek(0)
+    brands = {start[at : at + 4] for at in range(8, min(int.from_bytes(start[:4]), 64), 4)}
+    is_avif = not brands.isdisjoint({b"avif", b"avis"})  # HEIF too, but Pillow reads it.
+    return (
+        start[4:8] == b"ftyp" and not is_avif and not brands.isdisjoint({b"mif1", b"heic", b"heix"})
+    )
 
 
 def _is_raw(source: Path | bytes) -> bool:

@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from closeup.errors import CloseupError
+from closeup.errors import CloseupError, UsageError, writing
 from closeup.imaging import decode
+from closeup.options.checks import checked
 
 PICTURE_SUFFIXES = decode.SUFFIXES
 LUMA_WEIGHTS = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601
+_OVERSHOOT = 0.5  # Filters ring past 0 and 1, but floats further out are on another scale.
 
 # Each lossy format at a setting where its loss cannot be seen.
 _SAVE_SETTINGS: dict[str, dict] = {
@@ -33,6 +35,7 @@ class Picture:
     grey: bool = False  # The three channels are equal, and are written as one.
 
 
+@checked
 def read_picture(path: Path | str) -> Picture:
     """The picture in a file, whatever its name, colour space and orientation."""
     return decode_picture(Path(path), str(path))
@@ -52,9 +55,12 @@ def picture_size(path: Path | str) -> tuple[int, int]:
     return decode.upright_size(Path(path))
 
 
+@checked
 def write_picture(path: Path | str, picture: Picture | NDArray) -> None:
     """Write in the format that the name's extension says. PNG and TIFF keep 16 bits."""
-    Path(path).write_bytes(encode_picture(picture, Path(path).suffix))
+    content = encode_picture(picture, Path(path).suffix)
+    with writing(path):
+        Path(path).write_bytes(content)
 
 
 def encode_picture(picture: Picture | NDArray, suffix: str = ".png") -> bytes:
@@ -81,16 +87,40 @@ def encode_picture(picture: Picture | NDArray, suffix: str = ".png") -> bytes:
 
 
 def as_picture(pixels: Picture | NDArray) -> Picture:
-    """The record for a grey, RGB or RGBA array. Floats run from 0 to 1 and become 8 bits."""
+    """The record for a grey, RGB or RGBA array. Floats run from 0 to 1 and become 8 bits.
+
+    A record is checked in the same way, since its maker may have put any array into it.
+    """
     if isinstance(pixels, Picture):
-        return pixels
-    layers = np.atleast_3d(pixels if pixels.dtype == np.uint16 else to_uint8(pixels))
-    if pixels.ndim not in (2, 3) or layers.shape[2] > 4 or not layers.size:
+        colour = as_picture(pixels.rgb)
+        alpha = colour.alpha if pixels.alpha is None else require_pixels(pixels.alpha)
+        if alpha is not None and alpha.shape != colour.rgb.shape[:2]:
+            raise CloseupError(f"Alpha has the shape {alpha.shape}; give {colour.rgb.shape[:2]}.")
+        alpha = None if alpha is None else to_depth(alpha, colour.rgb.dtype)
+        return Picture(colour.rgb, alpha, pixels.grey or colour.grey)
+    pixels = require_pixels(pixels)
+    if pixels.ndim not in (2, 3) or np.atleast_3d(pixels).shape[2] > 4 or not pixels.size:
         raise CloseupError(f"An array of shape {pixels.shape} is no picture; give (H, W, 3).")
-    alpha = layers[..., -1] if layers.shape[2] in (2, 4) else None
+    layers = np.atleast_3d(pixels if pixels.dtype == np.uint16 else to_uint8(pixels))
+    alpha = np.ascontiguousarray(layers[..., -1]) if layers.shape[2] in (2, 4) else None
     if layers.shape[2] < 3:
         return Picture(np.repeat(layers[..., :1], 3, axis=2), alpha, grey=True)
-    return Picture(layers[..., :3], alpha)
+    return Picture(np.ascontiguousarray(layers[..., :3]), alpha)
+
+
+def require_pixels(pixels: NDArray) -> NDArray:
+    """A caller's array, in this machine's byte order, once it is known where its white lies."""
+    if not isinstance(pixels, np.ndarray):
+        raise UsageError(f"A {type(pixels).__name__} is no picture; give a NumPy array.")
+    pixels = np.asarray(pixels, pixels.dtype.newbyteorder("="))
+    to_float(np.empty(0, pixels.dtype))
+    if pixels.dtype.kind == "f" and pixels.size:
+        low, high = pixels.min(), pixels.max()
+        if not -_OVERSHOOT <= low <= high <= 1 + _OVERSHOOT:
+            raise CloseupError(
+                f"The pixels run from {low:.3g} to {high:.3g}; give floats from 0 to 1, or uint8."
+            )
+    return pixels
 
 
 def to_float(pixels: NDArray) -> NDArray[np.float32]:
@@ -125,11 +155,11 @@ def _is_grey(rgb: NDArray) -> bool:
 
 def _interleave(source: Picture | NDArray) -> NDArray:
     picture = as_picture(source)
-    pixels = picture.rgb if picture.rgb.dtype == np.uint16 else to_uint8(picture.rgb)
+    pixels = picture.rgb
     if picture.grey:
         pixels = np.rint(pixels @ LUMA_WEIGHTS).astype(pixels.dtype)
     if picture.alpha is not None:
-        pixels = np.dstack([pixels, to_depth(picture.alpha, pixels.dtype)])
+        pixels = np.dstack([pixels, picture.alpha])
     return np.ascontiguousarray(pixels)
 
 

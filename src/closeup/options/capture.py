@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from closeup.errors import UsageError
+from closeup.options.checks import Options
 from closeup.options.common import CommonOptions, Quality
 
 Method = Literal["studio", "srat"]
@@ -19,7 +20,7 @@ class CaptureOptions(CommonOptions):
 
     stills: Path | None = None
     """A folder of sharp photos of the performer. By default the take's own `stills/`."""
-    scale: int = 2
+    scale: Annotated[int, (1, 2, 4)] = 2
     """1, 2 or 4 times the size of the take's own atlases."""
     frames: str | None = None
     """Frame numbers, both ends included, such as `0-99` or `3,10-20`. By default all."""
@@ -37,15 +38,12 @@ class CaptureOptions(CommonOptions):
     """The address of a Dask scheduler, whose workers see the take and OUT at the same paths."""
 
     def __post_init__(self) -> None:
-        if self.scale not in (1, 2, 4):
-            raise UsageError(f"--scale is {self.scale}; give 1, 2 or 4.")
-        if self.method not in ("studio", "srat"):
-            raise UsageError(f"--method is {self.method}; give studio or srat.")
+        super().__post_init__()
         choose_frames(self.frames, [])
 
 
 @dataclass(frozen=True, kw_only=True)
-class MatchOptions:
+class MatchOptions(Options):
     """How pictures are matched to stills."""
 
     method: Method = "studio"

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from closeup.errors import UsageError
+from closeup.options.checks import Options
 
 Quality = Literal["fast", "standard", "best"]
 Device = Literal["auto", "cpu", "cuda", "coreml"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class CommonOptions:
+class CommonOptions(Options):
     """How hard a job works, and with which networks."""
 
     quality: Quality = "standard"
@@ -20,9 +20,3 @@ class CommonOptions:
     """A folder of weights from `closeup train`. What it lacks comes from the package."""
     device: Device = "auto"
     """Where the networks run. `auto` takes CUDA if ONNX Runtime's GPU build is installed."""
-
-
-def require_range(name: str, value: float, lowest: float, highest: float) -> None:
-    """Refuse an option outside its closed range, or NaN."""
-    if not lowest <= value <= highest:
-        raise UsageError(f"--{name} is {value}; give a value from {lowest} to {highest}.")

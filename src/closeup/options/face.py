@@ -1,14 +1,13 @@
 """Settings of `closeup face` and `closeup restore`."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 from closeup.errors import UsageError
-from closeup.options.common import CommonOptions, require_range
-from closeup.options.numbers import comma_separated
+from closeup.options.checks import Numbers, Within
+from closeup.options.common import CommonOptions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,21 +16,21 @@ class PortraitOptions(CommonOptions):
 
     aligned: bool = False
     """Each picture is already a crop of one face, which spans half to two thirds of it."""
-    box: Annotated[Sequence[float] | None, comma_separated(float)] = None
+    box: Numbers[float] | None = None
     """Point at one face, forehead to chin, instead of detecting: X,Y,W,H in pixels."""
-    faces: Annotated[Sequence[int] | None, comma_separated(int)] = None
+    faces: Numbers[int] | None = None
     """Only these faces, as --list numbers them: 0,2."""
-    samples: int | None = None
+    samples: Annotated[int, Within(1, 100)] | None = None
     """How many candidates to draw and choose from. The default is 10; `fast` draws 1."""
-    steps: int = 2
+    steps: Annotated[int, Within(1, 2000)] = 2
     """Diffusion steps, up to 2000. More make the candidates differ more."""
-    seed: int = 0
+    seed: Annotated[int, Within(0, 2**63 - 1)] = 0
     """The same seed gives the same result."""
-    fidelity: float = 0.25
+    fidelity: Annotated[float, Within(0, 1)] = 0.25
     """1 is the most faithful estimate (highest PSNR), 0 the most detailed."""
-    alpha: float = 0.5
+    alpha: Annotated[float, Within(0, 10**6)] = 0.5
     """The weight of the portraits' agreement in a candidate's score."""
-    beta: float = 0.5
+    beta: Annotated[float, Within(0, 10**6)] = 0.5
     """The weight of the shapes' agreement in a candidate's score."""
     restorer: Path | None = None
     """An ONNX restorer of GFPGAN's or CodeFormer's signature, to use instead of ours."""
@@ -39,12 +38,7 @@ class PortraitOptions(CommonOptions):
     """The address of a Dask scheduler to spread the inputs over."""
 
     def __post_init__(self) -> None:
-        require_range("samples", self.candidate_count, 1, 100)
-        require_range("steps", self.steps, 1, 2000)
-        require_range("seed", self.seed, 0, 2**63 - 1)
-        require_range("fidelity", self.fidelity, 0, 1)
-        require_range("alpha", self.alpha, 0, 1e6)
-        require_range("beta", self.beta, 0, 1e6)
+        super().__post_init__()
         if self.alpha == self.beta == 0:
             raise UsageError("--alpha and --beta are both 0; give one of them a weight.")
         if self.aligned + (self.box is not None) + (self.faces is not None) > 1:
@@ -56,11 +50,18 @@ class PortraitOptions(CommonOptions):
             raise UsageError("--box takes X,Y,W,H, with a width and a height of 4 pixels or more.")
         if self.faces is not None and min(self.faces, default=-1) < 0:
             raise UsageError("--faces takes numbers from 0, such as 0,2; --list shows them.")
+        if self.restorer is not None:
+            self.refuse_sampling(because="--restorer gives one portrait, and draws nothing")
+
+    def refuse_sampling(self, because: str) -> None:
+        """Stop a call that asks for candidates where only one portrait is made."""
+        several = [] if self.samples == 1 else ["samples"]
+        self.refuse(*several, "steps", "seed", "alpha", "beta", because=because)
 
     @property
     def candidate_count(self) -> int:
         """`samples`, or its default at this quality."""
-        return (1 if self.quality == "fast" else 10) if self.samples is None else self.samples
+        return self.samples or (1 if self.quality == "fast" or self.restorer else 10)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,14 +77,21 @@ class FaceOptions(PortraitOptions):
     same_person: bool = False
     """All the photos show one person, as their largest face: fuse them into one head."""
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.no_sr:
+            self.refuse_sampling(because="--no-sr restores nothing")
+            self.refuse("fidelity", "restorer", because="--no-sr restores nothing")
+
+    @property
+    def candidate_count(self) -> int:
+        """`samples`, or its default at this quality."""
+        return 1 if self.no_sr else super().candidate_count
+
 
 @dataclass(frozen=True, kw_only=True)
 class RestoreOptions(PortraitOptions):
     """Settings of restoring faces in place."""
 
-    scale: float = 4
+    scale: Annotated[float, Within(1, 16)] = 4
     """How many times larger the picture becomes, from 1 to 16."""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_range("scale", self.scale, 1, 16)

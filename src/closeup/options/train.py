@@ -1,30 +1,30 @@
 """Settings of `closeup train` and `closeup pack`."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
 from closeup.errors import UsageError
-from closeup.options.common import require_range
-from closeup.options.numbers import comma_separated
+from closeup.options.checks import Numbers, Options, Within
 
 NetworkName = Literal["detector", "restorer", "reconstructor", "upscaler", "head"]
+_Count = Annotated[int, Within(1, 10**9)]
+_Seed = Annotated[int, Within(0, 2**32 - 1)]
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainOptions:
+class TrainOptions(Options):
     """How long a network trains, and from where it starts."""
 
-    minutes: float = 30.0
+    minutes: Annotated[float, Within(0.001, 10**6)] = 30.0
     """Time budget. The learning rate winds down so that training ends with it."""
-    steps: int | None = None
+    steps: _Count | None = None
     """A budget in steps instead of minutes. With it, the same seed gives the same weights."""
-    seed: int = 0
+    seed: _Seed = 0
     """Seeds the first weights and every batch."""
-    batch: int | None = None
+    batch: _Count | None = None
     """Examples a step. Each network has a default that suits two cores."""
-    rate: float = 1.0
+    rate: Annotated[float, Within(1e-4, 100)] = 1.0
     """Multiplies the network's usual learning rate."""
     scratch: bool = False
     """Start afresh instead of from the weights in --models or in the package."""
@@ -32,7 +32,7 @@ class TrainOptions:
     """A folder of weights to start from and to label photos with."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """Where to train. `auto` takes CUDA if PyTorch finds it."""
-    threads: int | None = None
+    threads: _Count | None = None
     """CPU threads. The default is all cores."""
     credit: str = "Not stated."
     """Whose data this is and on what terms, for the card."""
@@ -40,25 +40,22 @@ class TrainOptions:
     """Restorer: train only the faithful estimate, which is twice as quick and needs no download."""
     preset: Literal["compact", "paper"] = "compact"
     """Upscaler: the network that ships, or the paper's RCAN with its training protocol."""
-    size: Annotated[Sequence[int] | None, comma_separated(int)] = None
+    size: Numbers[int] | None = None
     """Upscaler: GROUPS,BLOCKS,CHANNELS instead of the preset's."""
 
     def __post_init__(self) -> None:
-        require_range("minutes", self.minutes, 0.001, 1e6)
-        require_range("rate", self.rate, 1e-4, 100)
-        require_range("seed", self.seed, 0, 2**32 - 1)
-        for name in ("steps", "batch", "threads"):
-            if (value := getattr(self, name)) is not None:
-                require_range(name, value, 1, 10**9)
+        super().__post_init__()
+        if self.steps is not None:
+            self.refuse("minutes", because="--steps is the budget")
         if self.size is not None and (len(self.size) != 3 or min(self.size) < 1):
             raise UsageError("--size takes GROUPS,BLOCKS,CHANNELS, such as 10,20,64.")
 
 
 @dataclass(frozen=True, kw_only=True)
-class PackOptions:
+class PackOptions(Options):
     """How training photos are labelled and packed."""
 
-    megabytes: float | None = None
+    megabytes: Annotated[float, Within(0.001, 10**7)] | None = None
     """The most that the pack may hold. Photos are compressed harder, then left out at random."""
     models: Path | None = None
     """A folder with the detector and the reconstructor that label; `yunet.onnx` serves."""
@@ -66,10 +63,5 @@ class PackOptions:
     """Fit heads to these face points, from tools/label_with_mediapipe.py."""
     heads: bool = False
     """Let the reconstructor fit the heads that have no label, or a poor one in profile."""
-    seed: int = 0
+    seed: _Seed = 0
     """Seeds the choice of photos."""
-
-    def __post_init__(self) -> None:
-        require_range("seed", self.seed, 0, 2**32 - 1)
-        if self.megabytes is not None:
-            require_range("megabytes", self.megabytes, 0.001, 1e7)

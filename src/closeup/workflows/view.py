@@ -6,12 +6,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Annotated
 
 from closeup.errors import CloseupError
 from closeup.formats.meshes import MESH_SUFFIXES
 from closeup.jobs.batch import describe
 from closeup.jobs.inputs import files_under
-from closeup.options.common import require_range
+from closeup.options.checks import Within, check
 from closeup.report.viewer.heads import HeadPanel
 from closeup.report.viewer.server import PrivateServer
 from closeup.report.viewer.stage import Stage, paragraph
@@ -66,7 +67,7 @@ def view(out: Path | str, port: int = 8080, before: Path | str | None = None) ->
     `before` is the take that a capture was made from, if it has been moved since.
     """
     out = Path(out)
-    require_range("port", port, 0, 65535)
+    port = check("--port", port, Annotated[int, Within(0, 65535)])
     if before is not None and not Path(before).is_dir():
         raise CloseupError(f"{before}: no such folder; give --before the original take.")
     folders = dict.fromkeys(file.parent for file in files_under(out, MESH_SUFFIXES))
