@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from closeup.face.morphable.model import HeadModel
 from closeup.face.morphable.pose import HeadFit
 
 CROP_PER_FACE = 1.75
@@ -19,18 +18,13 @@ Transform = NDArray[np.float64]
 
 
 def box_of(fit: HeadFit, face_points: NDArray[np.floating]) -> Box:
-    """The box that a detector would draw around these points of `face_outline`."""
+    """The box that a detector would draw around these points of the model's `regions.outline`."""
     pixels = fit.project(face_points)
     low, high = pixels.min(axis=0), pixels.max(axis=0)
     # The factors are medians against YuNet's boxes on the training faces.
     width, height = ((high - low) * (0.944, 0.983)).tolist()
     x, y = ((low + high) / 2 - (width / 2, 0.546 * height)).tolist()
     return x, y, width, height
-
-
-def face_outline(model: HeadModel) -> NDArray[np.intp]:
-    """Enough of the face's vertices to bound it from any side."""
-    return np.flatnonzero((model.face > 0.5) & ((model.face < 1) | (model.mean[:, 2] > 0.12)))
 
 
 def framing(centre: ArrayLike, zoom: float, roll: float, size: int) -> Transform:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from closeup.face.appearance.lighting import LIGHT_TERMS
 from closeup.face.appearance.texture import HeadView, texture_head
-from closeup.face.crop import box_of, cut, face_outline, framing
+from closeup.face.crop import box_of, cut, framing
 from closeup.face.morphable.encoder import ENCODER_PER_FACE
 from closeup.face.morphable.model import HeadModel
 from closeup.face.morphable.pose import HeadFit, rotation, turn
@@ -55,7 +55,7 @@ class Studio:
         # A sitter seen from several sides has true ears and cheeks, and so sits more often.
         self._sitters += 2 * [p for p in self._sitters if len(self._views[p.person]) > 1]
         self._textures: dict[Photo, NDArray[np.uint8]] = {}
-        self._outline = face_outline(model)
+        self._outline = model.regions.outline
         self._texel_corners = model.uvs[model.uv_triangles] * (1, -1) * _TEXTURE_SIZE
         self._texel_corners += (-0.5, _TEXTURE_SIZE - 0.5)
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.face.morphable.model import IBUG_LANDMARKS, HeadModel, Part
+from closeup.face.morphable.model import HeadModel, Part
 from closeup.geometry.fill import pad_gutters
 from closeup.geometry.rasterise import Raster, rasterise_uvs
 from closeup.geometry.texels import Texels, map_texels
@@ -43,8 +43,7 @@ def atlas_layout(model: HeadModel, size: int) -> Layout:
     """The layout of an atlas of that many texels across."""
     mesh = model.mesh(model.mean)
     coarse = rasterise_uvs(mesh, COARSE, COARSE)
-    from_features = np.linalg.norm((model.mean - (0, -0.005, 0.11)) / (0.055, 0.065, 0.05), axis=1)
-    neck = _neck(model)
+    neck, from_features = model.regions.neck, model.regions.feature_distance
     regions = np.column_stack([model.face, model.scalp, neck, _openness(model), from_features])
     face, scalp, neck, openness, from_features = cv2.split(_spread(coarse, model, regions))
     texels = map_texels(mesh, size, size)
@@ -68,14 +67,6 @@ def _spread(raster: Raster, model: HeadModel, values: NDArray) -> NDArray[np.flo
     return pad_gutters(raster.interpolate(values, model.triangles), raster.covered, COARSE)
 
 
-def _neck(model: HeadModel) -> NDArray[np.floating]:
-    """1 below the ears and outside the face, and on the throat, which `face` reaches down to."""
-    _, y, z = model.mean.T  # metres
-    under_ears = np.clip((-0.015 - y) / 0.02, 0, 1) * np.clip(1 - 2 * model.face, 0, 1)
-    throat = np.clip((-0.066 - y) / 0.008, 0, 1) * np.clip((0.082 - z) / 0.015, 0, 1)
-    return np.maximum(under_ears, throat)
-
-
 def _openness(model: HeadModel) -> NDArray[np.float64]:
     """Under 1 in hollows such as the ear's, where less light arrives."""
     first, second = model.triangles.ravel(), np.roll(model.triangles, 1, axis=1).ravel()
@@ -95,7 +86,9 @@ def _grain(scalp: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def _paint_strip(model: HeadModel, raster: Raster) -> tuple[NDArray, NDArray]:
-    x, y, z = raster.interpolate(model.mean, model.triangles).transpose(2, 0, 1)
+    x, above, behind = cv2.split(
+        raster.interpolate(model.regions.mouth_coordinates, model.triangles)
+    )
     part = model.parts[raster.triangle]
     paint = np.empty((*part.shape, 3), np.float32)
     paint[:] = 0.25, 0.09, 0.09
@@ -104,8 +97,9 @@ def _paint_strip(model: HeadModel, raster: Raster) -> tuple[NDArray, NDArray]:
     def lay(colour: tuple[float, float, float], cover: NDArray) -> None:
         paint[:] += np.clip(cover, 0, 1)[..., None] * (np.array(colour, np.float32) - paint)
 
-    pupil = model.mean[model.landmark_vertices[IBUG_LANDMARKS + 1]]
-    radius = np.linalg.norm([np.abs(x) - pupil[0], y - pupil[1], z - pupil[2]], axis=0)
+    radius = np.linalg.norm(
+        raster.interpolate(model.regions.eye_coordinates, model.triangles), axis=2
+    )
     on_eye = part == Part.EYE
     iris = on_eye * np.clip((_IRIS_RADIUS - radius) / 0.0006, 0, 1)
     lay((0.76, 0.71, 0.68), on_eye)
@@ -113,13 +107,10 @@ def _paint_strip(model: HeadModel, raster: Raster) -> tuple[NDArray, NDArray]:
     lay((0.04, 0.04, 0.04), on_eye * (_PUPIL_RADIUS - radius) / 0.0005)
 
     on_teeth = part == Part.TEETH
-    teeth = model.mean[model.triangles[model.parts == Part.TEETH]].reshape(-1, 3)
-    front = teeth[np.abs(teeth[:, 0]) < 0.001]
-    along = np.hypot(x, teeth[:, 2].max() - 0.004 - z)
+    along = np.hypot(x, behind)
     crest = np.abs(np.sin(np.pi * along / 0.008))  # 0 between two teeth
-    bite = np.median(front[:, 1]) + 0.2 * (teeth[:, 2].max() - 0.004 - z)
     lay((0.55, 0.27, 0.27), on_teeth)
-    crown = on_teeth * np.clip((0.012 + 0.002 * crest - np.abs(y - bite)) / 0.0006, 0, 1)
+    crown = on_teeth * np.clip((0.012 + 0.002 * crest - np.abs(above)) / 0.0006, 0, 1)
     lay((0.8, 0.77, 0.72), crown * (0.7 + 0.3 * np.minimum(4 * crest, 1)))
     paint[on_teeth] *= np.clip(1.1 - 14 * along[on_teeth], 0.35, 1)[:, None]
     ring = iris * (radius > 1.3 * _PUPIL_RADIUS)

@@ -70,13 +70,13 @@ def texture_head(
     strip_seen = seen[layout.strip :] * (
         visible[layout.strip_triangle] & (layout.strip_triangle >= 0)
     )
-    seen *= enlarge(_belongs(coarse, _shrink(baked.weight), skin, hair, layout), size)
+    seen *= enlarge(_occlusion_mask(coarse, _shrink(baked.weight), skin, hair, layout), size)
     seen[layout.strip :] = 0
 
     painted = skin + (hair - skin) * layout.scalp[..., None]
     albedo = cv2.multiply(enlarge(painted.astype(np.float32), size), layout.relief)
-    albedo = _lay_over(albedo, cv2.flip(shown, 1), cv2.flip(seen, 1))
-    albedo = _lay_over(albedo, shown, seen)
+    albedo = _level_seams(albedo, cv2.flip(shown, 1), cv2.flip(seen, 1))
+    albedo = _level_seams(albedo, shown, seen)
     albedo[layout.strip :] = _eyes_and_mouth(layout, shown[layout.strip :], strip_seen, skin)
     seen[layout.strip :] = strip_seen
     return HeadTexture(cv2.multiply(albedo, light_map), albedo, seen)
@@ -158,7 +158,7 @@ def _typical(colours: NDArray, cover: NDArray, otherwise: NDArray) -> NDArray[np
     return np.asarray(np.median(chosen, axis=0) if len(chosen) > 20 else otherwise, np.float32)
 
 
-def _belongs(
+def _occlusion_mask(
     colours: NDArray, facing: NDArray, skin: NDArray, hair: NDArray, layout: Layout
 ) -> NDArray[np.float32]:
     """Near 0 where background, a collar or a helmet lies over the head's edges.
@@ -184,7 +184,7 @@ def _belongs(
     return cv2.GaussianBlur(kept.astype(np.float32), (0, 0), 1.2)
 
 
-def _lay_over(under: NDArray, over: NDArray, cover: NDArray) -> NDArray[np.float32]:
+def _level_seams(under: NDArray, over: NDArray, cover: NDArray) -> NDArray[np.float32]:
     """`over` where it covers. Around it, `under` takes on its broad colour, so no seam shows."""
     blended = cv2.blendLinear(over, under, cover, 1 - cover)
     step, weight = _shrink(cv2.subtract(blended, under)), _shrink(cover)

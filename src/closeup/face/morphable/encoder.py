@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.face.crop import Box, Transform, box_of, cut, face_outline, framing, inverse, moved
+from closeup.face.crop import Box, Transform, box_of, cut, framing, inverse, moved
 from closeup.face.morphable.fitting import Evidence, fit_head
 from closeup.face.morphable.model import IBUG_LANDMARKS, LinearShape, load_head_model
 from closeup.face.morphable.pose import HeadFit, nearest_rotation
@@ -63,7 +63,7 @@ class Reconstructor:
 
     @cached_property
     def _outline(self) -> LinearShape:
-        return self.model.subset(face_outline(self.model))
+        return self.model.subset(np.flatnonzero(self.model.regions.outline))
 
     def box(self, fit: HeadFit) -> Box:
         """The face's box, as a detector would draw it."""

@@ -2,47 +2,44 @@
 
 import json
 from dataclasses import dataclass, fields
-from enum import IntEnum
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from closeup.arrays import Floats, Integers, Points3, Triangles
 from closeup.errors import CloseupError
+from closeup.face.morphable.regions import Part as Part
+from closeup.face.morphable.regions import PerVertex, Regions, derive_regions
 from closeup.geometry.mesh import Mesh
 from closeup.networks.runner import find_weights
 
 FILE_NAME = "head.safetensors"
 IBUG_LANDMARKS = 68
-
-
-class Part(IntEnum):
-    """What a triangle belongs to."""
-
-    SKIN = 0
-    EYE = 1
-    TEETH = 2
-    LINING = 3  # the inside of the mouth and of the eye sockets
-    TONGUE = 4
+_FORMAT = 2  # format 1 has no regions
+_REGIONS = "regions."
 
 
 @dataclass(frozen=True)
 class LinearShape:
     """Points that move linearly with identity and expression. Metres, Y up, facing +Z."""
 
-    mean: NDArray[np.float32]  # (N, 3)
-    identity: NDArray[np.float32]  # (I, N, 3), one standard deviation each
-    expression: NDArray[np.float32]  # (E, N, 3), each at weight 1
+    mean: Points3
+    identity: Annotated[Floats, "I N 3"]  # one standard deviation each
+    expression: Annotated[Floats, "E N 3"]  # each at weight 1
 
-    def points(self, identity: NDArray, expression: NDArray) -> NDArray[np.float32]:
-        """The points (..., N, 3) for weights (..., I) and (..., E)."""
+    def points(
+        self, identity: Annotated[Floats, "... I"], expression: Annotated[Floats, "... E"]
+    ) -> Annotated[Floats, "... N 3"]:
+        """The points for these weights."""
         moved = np.tensordot(identity.astype(np.float32), self.identity, 1)
         return self.mean + moved + np.tensordot(expression.astype(np.float32), self.expression, 1)
 
-    def subset(self, indices: NDArray[np.integer]) -> LinearShape:
+    def subset(self, indices: Annotated[Integers, "N"]) -> LinearShape:
         """The same model for some of the points."""
         return LinearShape(
             self.mean[indices], self.identity.take(indices, 1), self.expression.take(indices, 1)
@@ -53,19 +50,30 @@ class LinearShape:
 class HeadModel(LinearShape):
     """A whole head with eyes, teeth and tongue, whose atlas is symmetric from left to right."""
 
-    triangles: NDArray[np.int32]  # (T, 3)
-    uvs: NDArray[np.float32]  # (U, 2)
-    uv_triangles: NDArray[np.int32]  # (T, 3)
-    parts: NDArray[np.uint8]  # (T,), a Part each
-    landmark_vertices: NDArray[np.int32]  # (L,): the 68 of iBUG, the two pupils, then dense ones
-    mirror: NDArray[np.int32]  # (V,), each vertex's twin on the other side
-    face: NDArray[np.float32]  # (V,), 1 on the face and fading to 0 around it
-    scalp: NDArray[np.float32]  # (V,), 1 where hair usually grows
+    triangles: Triangles
+    uvs: Annotated[Floats, "U 2"]
+    uv_triangles: Triangles
+    parts: Annotated[NDArray[np.uint8], "T"]  # a Part each
+    landmark_vertices: Annotated[Integers, "L"]  # iBUG's 68, the two pupils, then dense ones
+    mirror: Annotated[Integers, "V"]  # each vertex's twin on the other side
+    face: PerVertex  # 1 on the face and fading to 0 around it
+    scalp: PerVertex  # 1 where hair usually grows
     expression_names: tuple[str, ...]  # ARKit's
+    regions: Regions
 
     __hash__ = object.__hash__
 
-    def mesh(self, vertices: NDArray[np.floating]) -> Mesh:
+    @classmethod
+    def with_regions(cls, **given: Any) -> HeadModel:
+        """The model that has these fields, and the regions that follow from them."""
+        blinks = [name.startswith("eyeBlink") for name in given["expression_names"]]
+        blink = given["expression"][blinks].sum(axis=0)
+        rest = (
+            given[name] for name in ("triangles", "parts", "landmark_vertices", "face", "scalp")
+        )
+        return cls(**given, regions=derive_regions(given["mean"], blink, *rest))
+
+    def mesh(self, vertices: Points3) -> Mesh:
         """These vertices with the model's triangles and UVs."""
         return Mesh(vertices, self.triangles, self.uvs, self.uv_triangles)
 
@@ -75,13 +83,13 @@ class HeadModel(LinearShape):
         return self.subset(self.landmark_vertices)
 
     @cached_property
-    def landmark_mirror(self) -> NDArray[np.intp]:
+    def landmark_mirror(self) -> Annotated[Integers, "L"]:
         """Each landmark's twin."""
         twins = self.mirror[self.landmark_vertices]
         return (twins[:, None] == self.landmark_vertices).argmax(axis=1)
 
     @cached_property
-    def expression_mirror(self) -> NDArray[np.intp]:
+    def expression_mirror(self) -> Annotated[Integers, "E"]:
         """Each expression's twin."""
         names = self.expression_names
         swapped = [
@@ -91,8 +99,8 @@ class HeadModel(LinearShape):
         return np.array([names.index(name) for name in swapped])
 
     @cached_property
-    def identity_mirror(self) -> NDArray[np.float64]:
-        """The matrix (I, I) that turns a row of identity weights into its mirror image's."""
+    def identity_mirror(self) -> Annotated[Floats, "I I"]:
+        """The matrix that turns a row of identity weights into its mirror image's."""
         modes = self.identity.reshape(len(self.identity), -1).astype(float)
         mirrored = (self.identity[:, self.mirror] * [-1, 1, 1]).reshape(modes.shape)
         return np.linalg.solve(modes @ modes.T, modes @ mirrored.T).T
@@ -101,10 +109,11 @@ class HeadModel(LinearShape):
         """The model as a safetensors file."""
         arrays = {field.name: getattr(self, field.name) for field in fields(self)}
         names = json.dumps(arrays.pop("expression_names"))
+        arrays |= {_REGIONS + name: array for name, array in vars(arrays.pop("regions")).items()}
         for name in ("identity", "expression"):
             arrays[name] = arrays[name].astype(np.float16)
         arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-        return save(arrays, {"format": "1", "expression_names": names, "credit": credit})
+        return save(arrays, {"format": str(_FORMAT), "expression_names": names, "credit": credit})
 
 
 def load_head_model(models: Path | None = None) -> HeadModel:
@@ -120,6 +129,13 @@ def _read(path: Path) -> HeadModel:
             names = tuple(json.loads(file.metadata()["expression_names"]))
         for name in ("identity", "expression"):
             arrays[name] = arrays[name].astype(np.float32)
-        return HeadModel(**arrays, expression_names=names)
-    except (OSError, SafetensorError, KeyError, TypeError) as error:
+        regions = {
+            name.removeprefix(_REGIONS): arrays.pop(name)
+            for name in list(arrays)
+            if name.startswith(_REGIONS)
+        }
+        if not regions:
+            return HeadModel.with_regions(**arrays, expression_names=names)
+        return HeadModel(**arrays, expression_names=names, regions=Regions(**regions))
+    except (OSError, SafetensorError, KeyError, TypeError, ValueError, IndexError) as error:
         raise CloseupError(f"{path}: not a readable head model; copy or build it again.") from error

@@ -66,23 +66,24 @@ def build_head_model(scans: Path) -> HeadModel:
     midline = np.flatnonzero(outer & (mirror == np.arange(len(mean))))
     central = [n for n in np.flatnonzero(abs(goals[:, 0]) < 0.002) if n not in anchors]
     landmarks[central] = midline[KDTree(mean[midline]).query(goals[central])[1]]
-    face, scalp = _regions(mean)
+    face, scalp = _face_and_scalp(mean)
     uvs, uv_triangles = np.unique(
         template.uv_corners.reshape(-1, 2).round(6), return_inverse=True, axis=0
     )
-    return HeadModel(
-        mean.astype(np.float32),
-        identity.astype(np.float32),
-        (template.expression @ linear).astype(np.float32),
-        template.triangles,
-        uvs.astype(np.float32),
-        uv_triangles.reshape(-1, 3).astype(np.int32),
-        template.parts,
-        _with_dense(landmarks, mean, outer & (scalp < 0.5), template, mirror).astype(np.int32),
-        mirror.astype(np.int32),
-        face.astype(np.float32),
-        scalp.astype(np.float32),
-        template.expression_names,
+    landmarks = _with_dense(landmarks, mean, outer & (scalp < 0.5), template, mirror)
+    return HeadModel.with_regions(
+        mean=mean.astype(np.float32),
+        identity=identity.astype(np.float32),
+        expression=(template.expression @ linear).astype(np.float32),
+        triangles=template.triangles,
+        uvs=uvs.astype(np.float32),
+        uv_triangles=uv_triangles.reshape(-1, 3).astype(np.int32),
+        parts=template.parts,
+        landmark_vertices=landmarks.astype(np.int32),
+        mirror=mirror.astype(np.int32),
+        face=face.astype(np.float32),
+        scalp=scalp.astype(np.float32),
+        expression_names=template.expression_names,
     )
 
 
@@ -114,7 +115,7 @@ def _loose_parts(vertices: NDArray, template: Template) -> list[tuple[NDArray, N
     ]
 
 
-def _regions(mean: NDArray) -> tuple[NDArray, NDArray]:
+def _face_and_scalp(mean: NDArray) -> tuple[NDArray, NDArray]:
     """How far each vertex belongs to the face, and to the scalp."""
     x, y, z = mean.T
     inside = np.minimum.reduce([z - 0.04 + 0.35 * np.minimum(y + 0.03, 0), 0.09 - y, y + 0.095])
