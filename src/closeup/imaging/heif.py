@@ -99,9 +99,8 @@ def _decode_hevc(item: Item, nclx: bytes) -> NDArray:
     codec.options = {"err_detect": "explode", "max_pixels": str((width + 256) * (height + 256))}
     frame = [*codec.decode(av.Packet(b"".join(item.extents))), *codec.decode()][0]
     matrix, full = frame.colorspace, frame.color_range == ColorRange.JPEG
-    if nclx:
-        # Sony's cameras state the full range in the stream alone.
-        matrix, full = int.from_bytes(nclx[8:10]), full or nclx[10] >= 128
+    if nclx:  # It overrules the stream, which in Sony's files states the wrong range.
+        matrix, full = int.from_bytes(nclx[8:10]), nclx[10] >= 128
     return _to_rgb(frame, matrix, full)
 
 
