@@ -1,8 +1,4 @@
-from .capture.colour.grade import fit_grade as fit_grade
-from .capture.colour.table import apply_table as apply_table
-from .capture.matching.shots import make_shot as make_shot
 from .capture.scene import Scene as Scene
-from .capture.texture.finish import finish_scene as finish_scene
 from .errors import CloseupError as CloseupError
 from .errors import UsageError as UsageError
 from .face.detection.detector import Detection as Detection
@@ -24,7 +20,6 @@ from .options.face import RestoreOptions as RestoreOptions
 from .options.train import PackOptions as PackOptions
 from .options.train import TrainOptions as TrainOptions
 from .options.upscale import UpscaleOptions as UpscaleOptions
-from .superres.upscale import upscale_picture as upscale_picture
 from .workflows.capture import capture_take as capture_take
 from .workflows.check import check_take as check_take
 from .workflows.compare import compare as compare
@@ -36,6 +31,11 @@ from .workflows.face import find_faces as find_faces
 from .workflows.face import reconstruct_faces as reconstruct_faces
 from .workflows.face import reconstruct_person as reconstruct_person
 from .workflows.face_video import track_faces as track_faces
+from .workflows.in_memory import apply_table as apply_table
+from .workflows.in_memory import finish_scene as finish_scene
+from .workflows.in_memory import fit_grade as fit_grade
+from .workflows.in_memory import make_shot as make_shot
+from .workflows.in_memory import upscale_picture as upscale_picture
 from .workflows.match_colour import match_colour as match_colour
 from .workflows.match_colour import match_colour_files as match_colour_files
 from .workflows.restore import restore_files as restore_files

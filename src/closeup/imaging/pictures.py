@@ -108,6 +108,15 @@ def as_picture(pixels: Picture | NDArray) -> Picture:
     return Picture(np.ascontiguousarray(layers[..., :3]), alpha)
 
 
+def as_mask(mask: NDArray, shape: tuple[int, ...]) -> NDArray[np.bool_]:
+    """A caller's mask of any type, for a picture (H, W): true where over half its largest value."""
+    layers = np.atleast_3d(mask)
+    fits = layers.shape in ((*shape, 1), (*shape, 3)) and layers.dtype.kind in "buif"
+    if not fits or not np.isfinite(highest := layers.max()):
+        raise CloseupError(f"The mask has the shape {mask.shape}; give {shape} finite numbers.")
+    return np.asarray((layers > highest / 2).any(axis=2))
+
+
 def require_pixels(pixels: NDArray) -> NDArray:
     """A caller's array, in this machine's byte order, once it is known where its white lies."""
     if not isinstance(pixels, np.ndarray):
@@ -133,9 +142,11 @@ def to_float(pixels: NDArray) -> NDArray[np.float32]:
 
 
 def to_depth(pixels: NDArray, dtype: type | np.dtype) -> NDArray:
-    """Pixels of any type as uint8 or uint16, rounded and clipped."""
+    """Pixels of any type as another. Whole numbers are rounded and clipped."""
     if pixels.dtype == dtype:
         return pixels
+    if np.dtype(dtype).kind == "f":
+        return to_float(pixels).astype(dtype, copy=False)
     if not pixels.size:
         return pixels.astype(dtype)
     # OpenCV scales, rounds and clips in one pass, with no copy in between.

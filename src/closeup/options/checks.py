@@ -125,7 +125,8 @@ def _convert(value: Any, hint: Any) -> Any:
             with suppress(TypeError, ValueError, OverflowError):
                 return _convert(value, choice)
     elif kind is Annotated:
-        if (plain := _convert(value, inner[0])) in inner[1]:
+        plain = _convert(value, inner[0])
+        if isinstance(inner[1], str) or plain in inner[1]:  # Text only names an array's shape.
             return plain
     elif kind is Literal:
         if isinstance(value, str | int) and value in inner:
@@ -167,6 +168,8 @@ def _describe(hint: Any) -> str:
     if kind is UnionType:
         named = [each for each in inner if each is not NoneType]
         return _either(_describe(each) for each in named if not (each is str and Path in named))
+    if kind is Annotated and isinstance(inner[1], str):
+        return _describe(inner[0])
     if kind is Annotated and isinstance(span := inner[1], Within):
         return f"{_describe(inner[0])} from {span.lowest:,} to {span.highest:,}"
     if kind in (Annotated, Literal):
