@@ -11,9 +11,9 @@ from closeup import CaptureOptions, Picture, finish_scene, fit_grade
 from closeup.capture.colour.spline import average_spline, fit_spline
 from closeup.capture.colour.table import Tables, tabulate
 from closeup.capture.matching.couples import still_for_each_shot
-from closeup.capture.matching.shots import find_up, orbit_camera
-from closeup.capture.surface import blur_within
+from closeup.geometry.orbit import find_up, orbit_camera
 from closeup.geometry.render import render
+from closeup.imaging.filters import masked_blur
 from closeup.imaging.pictures import to_float
 from closeup.imaging.resample import bicubic
 
@@ -110,7 +110,7 @@ def flicker(args):
         (a, alpha), (b, _) = (
             render(mesh, to_float(p), camera, supersample=3) for p in (atlas, true)
         )
-        return np.where(alpha[..., None] == 1, 255 * blur_within(a - b, alpha == 1, 4), np.nan)
+        return np.where(alpha[..., None] == 1, 255 * masked_blur(a - b, alpha == 1, 4), np.nan)
 
     each = [one_map_each(colour_pairs(scene, stills), fit_spline) for scene in scenes]
     methods = {

@@ -12,13 +12,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from closeup import capture_take, read_mesh
-from closeup.capture.matching.shots import find_up
 from closeup.capture.simulate.pose import repose
 from closeup.capture.simulate.studio import Studio, Truth, simulate_take
 from closeup.capture.take.listing import find_take
 from closeup.capture.take.load import load_frame
 from closeup.capture.take.stills import list_stills, still_shot
 from closeup.geometry.islands import island_mask
+from closeup.geometry.orbit import find_up
 from closeup.imaging.measure import ciede2000, psnr_y, ssim_y
 from closeup.jobs.ledger import fingerprint
 

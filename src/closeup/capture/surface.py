@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import map_coordinates
 
 from closeup.geometry.mesh import Mesh
-from closeup.geometry.visibility import Sight
+from closeup.geometry.visibility import Visibility
 
 
 @dataclass(frozen=True)
@@ -22,10 +21,10 @@ class SurfacePoints:
         """Values at the vertices (V, ...) to values at the points (N, ...)."""
         return np.einsum("nc,nc...->n...", self.shares, values[self.corners])
 
-    def seen_in(self, sight: Sight) -> tuple[NDArray, NDArray]:
+    def seen_in(self, visibility: Visibility) -> tuple[NDArray, NDArray]:
         """Each point's pixel (N, 2), and how well it is seen there, from 0 to 1."""
-        pixels, trust = sight.sees(self.blend(sight.mesh.vertices))
-        return pixels, trust * self.blend(sight.facing)
+        pixels, trust = visibility.sees(self.blend(visibility.mesh.vertices))
+        return pixels, trust * self.blend(visibility.facing)
 
 
 def scatter(mesh: Mesh, count: int) -> SurfacePoints:
@@ -41,21 +40,3 @@ def sample(picture: NDArray, pixels: NDArray) -> NDArray:
     planes = np.atleast_3d(picture).transpose(2, 0, 1)
     places = pixels.T[::-1]
     return np.stack([map_coordinates(p, places, order=1, mode="nearest") for p in planes], axis=1)
-
-
-def blur(picture: NDArray, sigma: float) -> NDArray:
-    """A Gaussian blur, in pixels."""
-    return cv2.GaussianBlur(picture, (0, 0), sigma)
-
-
-def blur_within(picture: NDArray, weight: NDArray, sigma: float) -> NDArray:
-    """A Gaussian blur that takes nothing from where the weight (H, W) is zero."""
-    shares = weight.astype(np.float32).reshape(*weight.shape, *[1] * (picture.ndim - 2))
-    return blur(picture * shares, sigma) / np.maximum(blur(shares, sigma), 1e-6).reshape(
-        shares.shape
-    )
-
-
-def grey(picture: NDArray) -> NDArray:
-    """The luma of an RGB picture."""
-    return cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)

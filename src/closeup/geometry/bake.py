@@ -7,7 +7,6 @@ comes from the views that see it best, which keeps it sharp when the mesh is sli
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,9 +14,11 @@ from closeup.geometry.camera import Camera
 from closeup.geometry.mesh import Mesh
 from closeup.geometry.parallel import in_bands, kernel
 from closeup.geometry.texels import Texels
-from closeup.geometry.visibility import DEPTH_SLACK, Sight, look
+from closeup.geometry.visibility import Visibility, find_visibility, unoccluded
+from closeup.imaging.filters import masked_blur
 
 _BAND_STEP = 4  # pixels: broad colour is kept at a quarter of the picture's size
+_unoccluded = kernel(unoccluded)
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,10 @@ def bake(
     """Project pictures onto the atlas that `texels` maps. `erode` and `feather` are in pixels."""
     baker = Baker(texels)
     for view in views:
-        baker.add(look(mesh, view.camera, view.mask, erode=erode, feather=feather), view.picture)
+        baker.add(
+            find_visibility(mesh, view.camera, view.mask, erode=erode, feather=feather),
+            view.picture,
+        )
     return baker.result()
 
 
@@ -55,27 +59,27 @@ class Baker:
         self._sums = np.zeros((len(texels.places), 8), np.float32)  # RGB and weight, in two bands
         self._first_resolution = 0.0
 
-    def add(self, sight: Sight, picture: NDArray[np.floating]) -> None:
-        """Add the picture (H, W, 3) that the camera of `sight` took."""
-        self.add_bands(sight, *split_bands(np.asarray(picture, np.float32), sight.trust))
+    def add(self, visibility: Visibility, picture: NDArray[np.floating]) -> None:
+        """Add the picture (H, W, 3) that the camera of `visibility` took."""
+        self.add_bands(visibility, *split_bands(np.asarray(picture, np.float32), visibility.weight))
 
-    def add_bands(self, sight: Sight, broad: NDArray, detail: NDArray) -> None:
+    def add_bands(self, visibility: Visibility, broad: NDArray, detail: NDArray) -> None:
         """Add a picture that `split_bands` has taken apart."""
-        depths = sight.points[sight.facing > 0, 2]
-        if not (depths > 0).any() or min(sight.trust.shape) < 2:
+        depths = visibility.points[visibility.facing > 0, 2]
+        if not (depths > 0).any() or min(visibility.weight.shape) < 2:
             return
-        resolution = sight.camera.focal / float(np.median(depths[depths > 0]))
+        resolution = visibility.camera.focal / float(np.median(depths[depths > 0]))
         self._first_resolution = self._first_resolution or resolution
         texels = self._texels
         in_bands(
             _gather,
             len(texels.starts) - 1,
             (texels.starts, texels.barycentric),
-            np.ascontiguousarray(sight.mesh.triangles, np.int32),
-            np.column_stack([sight.points, sight.facing]).astype(np.float32),
-            (sight.raster.depth, sight.trust, broad, detail),
-            np.float32(1 + DEPTH_SLACK / sight.camera.focal),
-            np.float32(sight.camera.focal / self._first_resolution),
+            np.ascontiguousarray(visibility.mesh.triangles, np.int32),
+            np.column_stack([visibility.points, visibility.facing]).astype(np.float32),
+            (visibility.raster.depth, visibility.weight, broad, detail),
+            np.float32(visibility.camera.focal),
+            np.float32(visibility.camera.focal / self._first_resolution),
             self._sums,
             work=len(texels.places),
         )
@@ -90,17 +94,9 @@ class Baker:
         return baked
 
 
-def split_bands(picture: NDArray[np.float32], trust: NDArray) -> tuple[NDArray, NDArray]:
-    """Broad colour, which takes nothing from untrusted pixels, and the detail left over."""
-    height, width = trust.shape
-    small = max(1, width // _BAND_STEP), max(1, height // _BAND_STEP)
-
-    def spread(layer: NDArray) -> NDArray:
-        return cv2.GaussianBlur(cv2.resize(layer, small, interpolation=cv2.INTER_AREA), (0, 0), 1.5)
-
-    weighted = cv2.multiply(picture, cv2.merge([trust] * 3))
-    broad = spread(weighted) / np.maximum(spread(trust), 1e-6)[..., None]
-    broad = cv2.resize(broad, (width, height), interpolation=cv2.INTER_LINEAR)
+def split_bands(picture: NDArray[np.float32], view_weight: NDArray) -> tuple[NDArray, NDArray]:
+    """Broad colour, which takes nothing from pixels of no weight, and the detail left over."""
+    broad = masked_blur(picture, view_weight, 1.5 * _BAND_STEP, _BAND_STEP)
     return broad, np.ascontiguousarray(picture - broad)
 
 
@@ -112,12 +108,12 @@ def _gather(
     triangles: NDArray,
     points: NDArray,
     layers: tuple[NDArray, NDArray, NDArray, NDArray],
-    slack: float,
     focal: float,
+    zoom: float,
     sums: NDArray,
 ) -> None:
     starts, barycentric = texels
-    depth, trust, broad, detail = layers
+    depth, view_weight, broad, detail = layers
     one = np.float32(1)
     for index in range(first, end):
         a, b, c = (
@@ -140,18 +136,21 @@ def _gather(
             i, j = np.uint64(np.int32(y)), np.uint64(np.int32(x))
             i1, j1 = i + np.uint64(1), j + np.uint64(1)
             down, right = y - np.float32(i), x - np.float32(j)
-            if z > depth[i1 if down > 0.5 else i, j1 if right > 0.5 else j] * slack:
+            if not _unoccluded(z, depth[i1 if down > 0.5 else i, j1 if right > 0.5 else j], focal):
                 continue
             w11 = down * right
             w10, w01 = down - w11, right - w11
             w00 = one - down - w01
             weight = (share0 * a[3] + share1 * b[3] + share2 * c[3]) * (
-                w00 * trust[i, j] + w01 * trust[i, j1] + w10 * trust[i1, j] + w11 * trust[i1, j1]
+                w00 * view_weight[i, j]
+                + w01 * view_weight[i, j1]
+                + w10 * view_weight[i1, j]
+                + w11 * view_weight[i1, j1]
             )
             if weight < 1e-3:
                 continue
             # Pixels on a unit of surface go as the cosine times the square of the resolution.
-            density = weight * (focal / z) * (focal / z)
+            density = weight * (zoom / z) * (zoom / z)
             sharp = density * density * density
             sums[texel, 3] += weight
             sums[texel, 7] += sharp

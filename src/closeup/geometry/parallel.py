@@ -4,9 +4,8 @@ Kernels release the GIL and run on plain threads. Numba's own `parallel=True` ta
 as long to compile, and its default pool aborts when two threads, as in a Dask worker, enter it.
 """
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import Any
 
@@ -40,10 +39,4 @@ def ahead[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -
     """`map` on a few threads: in order, and never far enough ahead to fill the memory."""
     threads = min(THREADS, _MOST_AHEAD)
     with ThreadPoolExecutor(threads) as pool:
-        pending: deque[Future[Result]] = deque()
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        yield from pool.map(work, items, buffersize=threads)

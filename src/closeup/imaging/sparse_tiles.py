@@ -40,7 +40,7 @@ def _tiles(wanted: NDArray[np.bool_], margin: int, height: int, width: int) -> I
 
 
 def _uneven_cells(rgb: NDArray, margin: int) -> NDArray[np.bool_]:
-    """The cells with any change of colour within the network's sight."""
+    """The cells with any change of colour within the network's visibility."""
     spread = cv2.morphologyEx(rgb, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
     changes = (spread > 0).reshape(len(rgb), -1)
     return grown(_cells(changes, channels=3), -(-margin // _CELL))

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from closeup.capture.colour.table import Table, apply_table
 from closeup.capture.matching.couples import Couple
-from closeup.capture.matching.shots import orbit_camera
 from closeup.capture.take.load import atlases_if_whole
 from closeup.formats.meshes import read_mesh
 from closeup.formats.video import Frame
 from closeup.formats.video_write import write_video
 from closeup.geometry.camera import Camera
 from closeup.geometry.mesh import Mesh
+from closeup.geometry.orbit import orbit_camera
 from closeup.geometry.render import render, render_shaded
 from closeup.imaging.measure import ciede2000_map
 from closeup.imaging.pictures import to_uint8

@@ -6,6 +6,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from closeup.geometry.camera import look_at
 from closeup.geometry.mesh import Mesh
+from closeup.geometry.orbit import find_up, orbit_camera
 from closeup.geometry.rasterise import rasterise
 from closeup.imaging.measure import heat_map
 
@@ -37,10 +38,10 @@ def mesh_heat(mesh: Mesh, distances: NDArray) -> NDArray[np.uint8]:
     used = mesh.vertices[np.unique(mesh.triangles)]
     middle = (used.min(axis=0) + used.max(axis=0)) / 2
     radius = np.linalg.norm(used - middle, axis=1).max() or 1.0
-    z_up = guess_up(used) == "Z"
-    right, up, front = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]]) if z_up else np.eye(3)
+    up = find_up(mesh)
+    right, _, back = orbit_camera(mesh, up, 0, _VIEW).R
     layers, masks = [], []
-    for side in (front, right, -front, -right):
+    for side in (-back, right, back, -right):
         eye = middle + 8 * radius * side
         camera = look_at(eye, middle, width=_VIEW, height=_VIEW, focal=3.8 * _VIEW, up=up)
         raster = rasterise(mesh, camera)
@@ -49,12 +50,6 @@ def mesh_heat(mesh: Mesh, distances: NDArray) -> NDArray[np.uint8]:
         masks.append(raster.covered)
     errors, shading = np.hstack(layers).transpose(2, 0, 1)
     return heat_with_scale(errors, np.hstack(masks), "distance, in the mesh's units", shading)
-
-
-def guess_up(vertices: NDArray) -> str:
-    """Files do not say which way is up. It is Y, unless the mesh is much the longest along Z."""
-    extent = np.ptp(vertices, axis=0)
-    return "Z" if extent[2] > 1.4 * extent[:2].max() else "Y"
 
 
 def _scale(width: int, highest: float, unit: str) -> NDArray[np.uint8]:

@@ -15,14 +15,15 @@ from closeup.imaging.resample import resize
 from closeup.imaging.sparse_tiles import grown, tiles_with_detail
 from closeup.jobs.progress import progress
 from closeup.networks.runner import Network, find_weights, open_network
-from closeup.options.common import CommonOptions, Quality
+from closeup.options.common import CommonOptions
+from closeup.options.presets import CAPTURE_PRESETS
 
 MAX_OUTPUT_PIXELS = 16_384**2
 
 _RING = 8  # texels of the gutter that take their island's colour, for filtering and mipmaps
-_EIGHT_TURNS_UP_TO = 2_000_000  # pixels; the last four turns gain little for their time
+_LARGE_PICTURE = 2_000_000  # pixels; from here the last four flips are not worth their time
 # Each bit is one of: mirror, flip, transpose. The first four are the rotations.
-_TURNS = (0, 3, 5, 6, 1, 2, 4, 7)
+_FLIPS = (0, 3, 5, 6, 1, 2, 4, 7)
 _FEW_TILES = 8  # not worth a progress bar
 
 
@@ -63,12 +64,13 @@ def upscale_pixels(
     filled = rgb if covered is None else continue_islands(rgb, covered)
     needed = np.ones(rgb.shape[:2], bool) if covered is None else grown(covered, 2)
     network = open_network(weights or upscaler_weights(options), options.device)
-    turns = 1 if options.quality != "best" else 8 if needed.size <= _EIGHT_TURNS_UP_TO else 4
-    large = double(network, filled, needed, turns, rgb.dtype if scale == 2 else np.float32)
+    preset = CAPTURE_PRESETS[options.quality]
+    flips = preset.flips[needed.size > _LARGE_PICTURE]
+    large = double(network, filled, needed, flips, rgb.dtype if scale == 2 else np.float32)
     if scale == 4:
-        # The second doubling has four times the pixels and far less to find, so it does less.
-        lesser: Quality = "standard" if options.quality == "best" else "fast"
-        weights = upscaler_weights(CommonOptions(quality=lesser, models=options.models))
+        weights = upscaler_weights(
+            CommonOptions(quality=preset.second_doubling, models=options.models)
+        )
         large = double(
             open_network(weights, options.device), large, _blocks(needed, 2), 1, rgb.dtype
         )
@@ -81,8 +83,7 @@ def upscale_pixels(
 
 def upscaler_weights(options: CommonOptions) -> Path:
     """The file of the network that these options choose."""
-    name = "upscaler-fast.onnx" if options.quality == "fast" else "upscaler.onnx"
-    return find_weights(name, options.models)
+    return find_weights(CAPTURE_PRESETS[options.quality].upscaler, options.models)
 
 
 def require_scale(width: int, height: int, scale: int, label: str = "The picture") -> None:
@@ -97,11 +98,11 @@ def require_scale(width: int, height: int, scale: int, label: str = "The picture
 
 
 def double(
-    network: Network, rgb: NDArray, needed: NDArray[np.bool_], turns: int, dtype: type | np.dtype
+    network: Network, rgb: NDArray, needed: NDArray[np.bool_], flips: int, dtype: type | np.dtype
 ) -> NDArray:
     """Twice the size: by the network where `needed` and not flat, by interpolation elsewhere.
 
-    The result is the mean over `turns` of the eight ways to turn and mirror the picture.
+    The result is a self-ensemble (Lim et al. 2017) of `flips` of the eight flips and rotations.
     """
     if network.inputs.keys() != {"small"} or not {"margin", "cell"} <= network.metadata.keys():
         raise CloseupError(f"{network.path}: not an upscaler; use one from closeup train upscaler.")
@@ -115,22 +116,22 @@ def double(
 
     tiles = tiles_with_detail(padded, needed, margin)
     for tile in progress(tiles, "Enlarging") if len(tiles) > _FEW_TILES else tiles:
-        result = run_upscaler(network, padded[tile.padded], turns)
+        result = run_upscaler(network, padded[tile.padded], flips)
         large[tile.target(2)] = _as_type(result[tile.inner(2)], dtype)
     return large[2 * cell :, 2 * cell :][: 2 * height, : 2 * width]
 
 
-def run_upscaler(network: Network, rgb: NDArray, turns: int = 1) -> NDArray[np.float32]:
+def run_upscaler(network: Network, rgb: NDArray, flips: int = 1) -> NDArray[np.float32]:
     """One tile (H, W, 3), doubled. Its sides are multiples of the network's cell."""
     planes = to_float(np.ascontiguousarray(rgb.transpose(2, 0, 1)))
     total = network(small=planes[None])["large"][0]
-    for turn in _TURNS[1:turns]:
-        flips = np.s_[:, :: -1 if turn & 2 else 1, :: -1 if turn & 1 else 1]
-        axes = (0, 2, 1) if turn & 4 else (0, 1, 2)
-        total += network(small=planes[flips].transpose(axes)[None])["large"][0].transpose(axes)[
-            flips
+    for flip in _FLIPS[1:flips]:
+        mirror = np.s_[:, :: -1 if flip & 2 else 1, :: -1 if flip & 1 else 1]
+        axes = (0, 2, 1) if flip & 4 else (0, 1, 2)
+        total += network(small=planes[mirror].transpose(axes)[None])["large"][0].transpose(axes)[
+            mirror
         ]
-    return np.asarray(cv2.merge(list(total / turns if turns > 1 else total)), np.float32)
+    return np.asarray(cv2.merge(list(total / flips if flips > 1 else total)), np.float32)
 
 
 def _blocks(mask: NDArray[np.bool_], scale: int) -> NDArray[np.bool_]:

@@ -6,9 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.capture.matching.shots import orbit_camera
 from closeup.capture.scene import Scene
-from closeup.capture.surface import blur_within
 from closeup.capture.texture.retexture import add_change, pixel_size, texel_size
 from closeup.face.crop import CROP_PER_FACE
 from closeup.face.detection.locate import detect_faces
@@ -16,9 +14,11 @@ from closeup.face.restoration.paste import feathered
 from closeup.face.restoration.sampler import PORTRAIT_SIZE, draw_portraits
 from closeup.geometry.bake import View, bake
 from closeup.geometry.camera import Camera, look_at
+from closeup.geometry.orbit import orbit_camera
 from closeup.geometry.rasterise import rasterise
 from closeup.geometry.render import render
 from closeup.geometry.texels import map_texels
+from closeup.imaging.filters import masked_blur
 from closeup.imaging.pictures import to_depth, to_float, to_uint8
 from closeup.imaging.resample import resize
 from closeup.options.capture import CaptureOptions
@@ -138,5 +138,5 @@ def _change(
         quality=options.quality, models=options.models, device=options.device, fidelity=1
     )
     change = to_float(draw_portraits(resize(picture, side, side), faithful, 1)[0]) - picture
-    change -= blur_within(change, alpha > 0.99, _BROAD)
+    change -= masked_blur(change, alpha > 0.99, _BROAD)
     return View(change * feathered(PORTRAIT_SIZE)[..., None] ** 2, camera)

@@ -5,8 +5,8 @@ import numpy as np
 from closeup.capture.colour.grade import fit_grade
 from closeup.capture.colour.summary import colour_notes
 from closeup.capture.colour.table import apply_table, tabulate
-from closeup.capture.surface import blur
-from closeup.capture.texture.retexture import look_warily
+from closeup.capture.texture.retexture import view_visibility
+from closeup.imaging.filters import blur
 from closeup.imaging.measure import ciede2000
 from closeup.imaging.pictures import Picture, to_float, to_uint8
 
@@ -16,7 +16,7 @@ def errors(filmed, tables):
     found = []
     for view in filmed.scene.views:
         ours = apply_table(tables[view.camera.name], to_float(view.picture))
-        inside = look_warily(filmed.scene.mesh, view).trust == 1
+        inside = view_visibility(filmed.scene.mesh, view).weight == 1
         found.append(
             ciede2000(blur(ours, 1.5), blur(filmed.true_picture(view.camera), 1.5), inside)
         )

@@ -5,8 +5,9 @@ import pytest
 
 from closeup.capture.matching.couples import shot_for_each_still, still_for_each_shot
 from closeup.capture.matching.layout import densepose_map, similarity
-from closeup.capture.matching.shots import make_shot, orbit_camera, orbit_shots
+from closeup.capture.matching.shots import make_shot, orbit_shots
 from closeup.geometry.bake import View
+from closeup.geometry.orbit import orbit_camera
 from closeup.geometry.rasterise import rasterise
 from closeup.imaging.pictures import to_float
 

@@ -2,8 +2,8 @@ import cv2
 import numpy as np
 import pytest
 
-from closeup.capture.matching.shots import orbit_camera
 from closeup.capture.take.matte import cut_out
+from closeup.geometry.orbit import orbit_camera
 from closeup.geometry.render import render
 from closeup.imaging.pictures import to_float, to_uint8
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from closeup.capture.colour.table import Tables, tabulate
-from closeup.capture.surface import blur
 from closeup.capture.texture.finish import finish_scene
 from closeup.capture.texture.retexture import Retexturer
 from closeup.geometry.bake import View, bake
 from closeup.geometry.texels import map_texels
+from closeup.imaging.filters import blur
 from closeup.imaging.measure import psnr_y
 from closeup.imaging.pictures import Picture, to_depth, to_float, to_uint8
 from closeup.imaging.resample import bicubic

@@ -1,7 +1,7 @@
 import numpy as np
 
-from closeup.capture.surface import grey
 from closeup.capture.texture.speckle import without_colour_speckle
+from closeup.imaging.filters import grey
 
 
 def test_speckle_goes_while_brightness_and_bold_colour_stay():

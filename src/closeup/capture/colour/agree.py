@@ -11,7 +11,7 @@ from closeup.capture.colour.response import Response, fit_response
 from closeup.capture.colour.table import apply_table, tabulate
 from closeup.capture.scene import Scene
 from closeup.capture.surface import scatter
-from closeup.capture.texture.retexture import Retexturer, look_warily
+from closeup.capture.texture.retexture import Retexturer, view_visibility
 from closeup.geometry.bake import View
 from closeup.geometry.render import look_up
 from closeup.imaging.pictures import to_float
@@ -76,11 +76,11 @@ def _observe_scene(scene: Scene, names: list[str], count: int) -> list[Observed]
     nothing = Observed(np.zeros((count, 3)), np.zeros(count))
     cameras, rendered = dict.fromkeys(names, nothing), [nothing]
     for view in scene.views:
-        sight = look_warily(scene.mesh, view)
-        cameras[view.camera.name] = observe(points, sight, to_float(view.picture))
+        visibility = view_visibility(scene.mesh, view)
+        cameras[view.camera.name] = observe(points, visibility, to_float(view.picture))
         if scene.atlases:
-            own = to_float(look_up(scene.mesh, scene.pages, sight.raster))
-            rendered.append(observe(points, sight, own))
+            own = to_float(look_up(scene.mesh, scene.pages, visibility.raster))
+            rendered.append(observe(points, visibility, own))
     weight = np.sum([one.weight for one in rendered], axis=0)
     colours = np.sum([one.colours * one.weight[:, None] for one in rendered], axis=0)
     return [*cameras.values(), Observed(colours / np.maximum(weight, 1e-9)[:, None], weight)]

@@ -17,10 +17,11 @@ from closeup.capture.matching.couples import (
     shot_for_each_still,
     still_for_each_shot,
 )
-from closeup.capture.matching.shots import Shot, find_up, orbit_shots
+from closeup.capture.matching.shots import Shot, orbit_shots
 from closeup.capture.scene import Scene
 from closeup.capture.surface import scatter
-from closeup.geometry.visibility import look
+from closeup.geometry.orbit import find_up
+from closeup.geometry.visibility import find_visibility
 from closeup.options.capture import Method
 
 _DIRECTIONS = 24
@@ -103,7 +104,10 @@ def _chain(first: ColourMap, second: ColourMap) -> Table:
 def _body_covered(scene: Scene, couples: Sequence[Couple]) -> float:
     points = scatter(scene.mesh, 5000)
     cameras = [couple.shot.camera for couple in couples if couple.shot.camera]
-    seen = [points.seen_in(look(scene.mesh, camera, feather=1))[1] > 0.1 for camera in cameras]
+    seen = [
+        points.seen_in(find_visibility(scene.mesh, camera, feather=1))[1] > 0.1
+        for camera in cameras
+    ]
     return float(np.any(seen, axis=0).mean())
 
 

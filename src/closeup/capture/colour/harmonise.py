@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closeup.capture.colour.response import Response, ResponseFit, unclipped
-from closeup.capture.surface import SurfacePoints, blur, blur_within, grey, sample
-from closeup.geometry.visibility import Sight
+from closeup.capture.surface import SurfacePoints, sample
+from closeup.geometry.visibility import Visibility
+from closeup.imaging.filters import blur, grey, masked_blur
 
 EVIDENCE = 400
 _ROUNDS = 15
@@ -31,13 +32,15 @@ class Observed:
         )
 
 
-def observe(points: SurfacePoints, sight: Sight, picture: NDArray[np.float32]) -> Observed:
+def observe(
+    points: SurfacePoints, visibility: Visibility, picture: NDArray[np.float32]
+) -> Observed:
     """The colour round each point. Flat patches count most: a slight misfit cannot change them."""
-    sigma = max(1.0, max(sight.trust.shape) / _PATCHES_ACROSS)
+    sigma = max(1.0, max(visibility.weight.shape) / _PATCHES_ACROSS)
     luma = grey(picture)
     variance = np.maximum(blur(luma**2, sigma) - blur(luma, sigma) ** 2, 0)
-    pixels, quality = points.seen_in(sight)
-    colours = sample(blur_within(picture, sight.trust > 0, sigma), pixels)
+    pixels, quality = points.seen_in(visibility)
+    colours = sample(masked_blur(picture, visibility.weight > 0, sigma), pixels)
     flatness = 1 / (1 + sample(variance, pixels)[:, 0] / 0.04**2)
     return Observed(colours, quality**2 * flatness * unclipped(colours))
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from closeup.capture.colour.response import Response, ResponseFit, fit_response, unclipped
 from closeup.capture.colour.table import ColourMap
 from closeup.capture.matching.couples import Couple
-from closeup.capture.surface import blur, blur_within, grey
+from closeup.imaging.filters import blur, grey, masked_blur
 
 SURE_AGREEMENT = 0.45  # Pictures of two different people reach 0.4.
 
@@ -63,8 +63,9 @@ def fit_to_stills(couples: Sequence[Couple]) -> Response:
 def match_distributions(couples: Sequence[tuple[NDArray, NDArray]]) -> Response:
     """The map that best joins the quantiles of each couple's two sets of colours (N, 3).
 
-    Quantiles are matched along many directions of the colour cube in turn, which moves each source
-    colour to a target; the map is a smooth fit to those moves.
+    Pitié, Kokaram and Dahyot's iterative distribution transfer (2005) matches quantiles along
+    random axes of the colour cube in turn, which moves each source colour to a target. The map is
+    a smooth fit to those moves.
     """
     random = np.random.default_rng(0)
     sources, targets = [], []
@@ -85,7 +86,7 @@ def match_distributions(couples: Sequence[tuple[NDArray, NDArray]]) -> Response:
 def _pairs(couple: Couple) -> tuple[NDArray, NDArray, NDArray, NDArray]:
     """Source and target colours, their weights, and where they lie on the body."""
     source, target = (
-        blur_within(p, couple.inside, _SIGMA) for p in (couple.shot.rgb, couple.overlay)
+        masked_blur(p, couple.inside, _SIGMA) for p in (couple.shot.rgb, couple.overlay)
     )
     variance = sum(blur((grey(p) - blur(grey(p), 3)) ** 2, 2) for p in (source, target))
     # Plain cloth shows no correlation, yet any part of it gives a fair pair.

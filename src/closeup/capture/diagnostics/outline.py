@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.capture.surface import blur
 from closeup.geometry.bake import View
 from closeup.geometry.mesh import Mesh
 from closeup.geometry.rasterise import rasterise
 from closeup.geometry.render import look_up
+from closeup.imaging.filters import blur
 from closeup.imaging.pictures import to_float
 from closeup.imaging.resample import resize
 

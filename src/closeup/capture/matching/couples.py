@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.capture.matching.flow import dense_flow, warp
 from closeup.capture.matching.layout import densepose_map, layout_pixels, partial_map, similarity
 from closeup.capture.matching.shots import Shot
-from closeup.capture.surface import blur, blur_within, grey
+from closeup.imaging.filters import blur, grey, masked_blur
+from closeup.imaging.flow import dense_flow, warp
 from closeup.imaging.resample import resize
 
 _SHORTLIST = 4
@@ -70,7 +70,7 @@ def overlay(shot: Shot, still: Shot, ssim: float) -> Couple:
         start[..., axis] = blur(by_row[:, None], height / 16)
     fixed = _for_flow(shot.rgb, shot.core)
     moving = _for_flow(layers[..., :3], layers[..., 3] > 0.5)
-    flow = dense_flow(fixed, warp(moving, start, cv2.INTER_LINEAR))
+    flow = dense_flow(*np.sqrt([fixed, warp(moving, start, cv2.INTER_LINEAR)]), quick=True)
     moved = warp(
         np.pad(layers, ((0, 1), (0, 1), (0, 0))), flow + warp(start, flow), cv2.INTER_LINEAR
     )
@@ -99,14 +99,14 @@ def _best(candidates: list[tuple[Shot, Shot, float]]) -> Couple:
 
 def _for_flow(rgb: NDArray, mask: NDArray[np.bool_]) -> NDArray[np.float32]:
     """Grey by rank, which no tone curve changes, on a black ground."""
-    luma = blur_within(grey(np.ascontiguousarray(rgb)), mask, 0.7)
+    luma = masked_blur(grey(np.ascontiguousarray(rgb)), mask, 0.7)
     ranks = np.linspace(0, 1, 17)
     levels = np.quantile(luma[mask], ranks) if mask.any() else ranks
     return (mask * (0.25 + 0.75 * np.interp(luma, levels, ranks)) ** 2).astype(np.float32)
 
 
 def _local_correlation(a: NDArray, b: NDArray, inside: NDArray[np.bool_]) -> NDArray[np.float32]:
-    x, y = (blur_within(np.sqrt(np.maximum(grey(p), 0)), inside, 1.0) for p in (a, b))
-    x, y = x - blur_within(x, inside, 5), y - blur_within(y, inside, 5)
-    xy, xx, yy = (blur_within(product, inside, 5) for product in (x * y, x * x, y * y))
+    x, y = (masked_blur(np.sqrt(np.maximum(grey(p), 0)), inside, 1.0) for p in (a, b))
+    x, y = x - masked_blur(x, inside, 5), y - masked_blur(y, inside, 5)
+    xy, xx, yy = (masked_blur(product, inside, 5) for product in (x * y, x * x, y * y))
     return xy / np.sqrt((xx + 0.002**2) * (yy + 0.002**2))

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closeup.capture.matching.shots import Shot
-from closeup.capture.surface import blur, blur_within, sample
+from closeup.capture.surface import sample
+from closeup.imaging.filters import blur, masked_blur
 from closeup.imaging.measure import ssim_map
 
 ROWS, COLUMNS = 96, 32
@@ -31,7 +32,7 @@ def layout_pixels(mask: NDArray[np.bool_]) -> NDArray[np.float64]:
 def partial_map(shot: Shot) -> NDArray[np.float32]:
     """Brightness, two hues and the outline's bend, in our layout."""
     pixels = layout_pixels(shot.mask)
-    soft = blur_within(shot.rgb, shot.core, max(0.5, len(shot.mask) / ROWS / 2))
+    soft = masked_blur(shot.rgb, shot.core, max(0.5, len(shot.mask) / ROWS / 2))
     colours = _standardise(sample(soft, pixels.reshape(-1, 2))).reshape(ROWS, COLUMNS, 3)
     # A nose, a chest and toes tell a left profile from a right one, whatever the lean.
     across = pixels[..., 0].astype(np.float32) / len(shot.mask)

@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from closeup.capture.colour.table import apply_table, tabulate
 from closeup.capture.matching.shots import around
-from closeup.capture.surface import blur
 from closeup.geometry.camera import Camera
 from closeup.geometry.mesh import Mesh
 from closeup.geometry.render import render
+from closeup.imaging.filters import blur
 from closeup.imaging.pictures import to_float, to_uint8
 
 _GAMMA = 2.2

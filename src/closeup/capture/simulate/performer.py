@@ -12,7 +12,7 @@ from closeup.geometry.camera import look_at
 from closeup.geometry.fill import pad_gutters
 from closeup.geometry.mesh import Mesh
 from closeup.geometry.rasterise import rasterise_uvs
-from closeup.geometry.visibility import look
+from closeup.geometry.visibility import find_visibility
 from closeup.imaging.pictures import to_uint8
 
 _AROUND, _ALONG = 28, 30  # quads in each tube
@@ -149,8 +149,8 @@ def _soft_light(mesh: Mesh) -> NDArray:
         rise, turn = 0.97 - 1.5 * step / 48, 2.4 * step  # a golden-angle spiral
         toward = np.array([np.sin(turn), 0, np.cos(turn)]) * np.sqrt(1 - rise**2) + (0, rise, 0)
         lamp = look_at(6 * toward + (0, 0.9, 0), (0, 0.9, 0), width=200, height=200, focal=600)
-        sight = look(mesh, lamp)
-        x, y, depth = sight.points.T
-        lit = depth < sight.raster.depth[np.rint(y).astype(int), np.rint(x).astype(int)] + 0.03
-        light += lit * sight.facing * (1 + 0.5 * toward @ (-0.6, 0.6, 0.7))
+        visibility = find_visibility(mesh, lamp)
+        x, y, depth = visibility.points.T
+        lit = depth < visibility.raster.depth[np.rint(y).astype(int), np.rint(x).astype(int)] + 0.03
+        light += lit * visibility.facing * (1 + 0.5 * toward @ (-0.6, 0.6, 0.7))
     return (0.12 + 0.88 * light / np.quantile(light, 0.97)).clip(0, 1.03) ** 0.5

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.transform import Rotation
 
 from closeup.geometry.mesh import Mesh
 
@@ -19,7 +20,7 @@ def repose(mesh: Mesh, up: NDArray, amount: float = 1.0) -> Mesh:
     arms = _ramp(reach, 0.08, 0.15) * _ramp(level, 0.84, 0.5) * _ramp(level, 0.3, 0.42)
     spread = outward * (1 + amount * (0.5 * arms + 0.35 * _ramp(level, 0.45, 0.0)))
     angle = amount * np.radians(20 * (level - 0.55) + 15 * _ramp(level, 0.82, 0.88))
-    turned = spread * np.cos(angle) + np.cross(up, spread) * np.sin(angle)
+    turned = Rotation.from_rotvec(angle * up).apply(spread)
     sideways = np.cross(up, (0.6, 0.6, 0.6))
     shift = amount * tall * (0.035 * np.sin(4 * level) * sideways + 0.04 * arms * up)
     return replace(mesh, vertices=mesh.vertices + turned - outward + shift)

@@ -10,11 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closeup.capture.colour.table import apply_table, tabulate
-from closeup.capture.matching.shots import find_up, orbit_camera
 from closeup.capture.scene import cut_to
 from closeup.capture.simulate.optics import Sensor, film
 from closeup.capture.simulate.pose import repose
-from closeup.capture.surface import blur
 from closeup.capture.texture.retexture import Retexturer
 from closeup.formats.calibration.native import encode_cameras
 from closeup.formats.obj_write import encode_obj
@@ -22,7 +20,9 @@ from closeup.geometry.bake import View
 from closeup.geometry.camera import Camera, look_at
 from closeup.geometry.fill import pad_gutters
 from closeup.geometry.mesh import Mesh
+from closeup.geometry.orbit import find_up, orbit_camera
 from closeup.geometry.rasterise import rasterise_uvs
+from closeup.imaging.filters import blur
 from closeup.imaging.pictures import to_float, to_uint8
 from closeup.imaging.resample import bicubic
 from closeup.jobs.atomic import save_bytes, save_picture

@@ -5,8 +5,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from closeup.capture.surface import blur, grey
 from closeup.geometry.fill import fill_holes
+from closeup.imaging.filters import blur, grey
 from closeup.imaging.pictures import to_float
 from closeup.imaging.resample import shrink_to_fit
 

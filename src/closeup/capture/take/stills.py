@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closeup.capture.matching.shots import Shot, make_shot
-from closeup.capture.surface import grey
 from closeup.capture.take.matte import cut_out
 from closeup.errors import CloseupError
+from closeup.imaging.filters import grey
 from closeup.imaging.pictures import PICTURE_SUFFIXES, Picture, read_picture
 from closeup.jobs.inputs import files_under
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closeup.capture.matching.shots import box_of
-from closeup.capture.surface import blur, grey
+from closeup.imaging.filters import blur, grey
 from closeup.imaging.pictures import to_depth, to_float
 from closeup.imaging.resample import resize
 from closeup.superres.tune import Example, halved

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.capture.matching.flow import align
-from closeup.capture.surface import blur, blur_within, grey
+from closeup.capture.texture.alignment import align
 from closeup.geometry.render import look_up, render
-from closeup.geometry.visibility import Sight
+from closeup.geometry.visibility import Visibility
+from closeup.imaging.filters import blur, grey, masked_blur
 from closeup.imaging.resample import resize
 
 _LENS_BLURS = (0.55, 0.8, 1.15, 1.6, 2.3, 3.3)  # sigmas in pixels, the pixel's own area included
@@ -20,7 +20,7 @@ _COLOUR_STEP = 2 / 255  # Compression moves colour by this much, even where the 
 
 
 def frame_residual(
-    sight: Sight,
+    visibility: Visibility,
     frame: NDArray[np.float32],
     atlases: Sequence[NDArray],
     supersample: int,
@@ -30,50 +30,52 @@ def frame_residual(
 
     As `doubt` falls from 1 to 0, only the detail in brightness is left.
     """
-    model = _film(sight, frame, atlases, supersample)
-    frame = align(frame, model, sight.trust)
-    sigma = _lens_blur(frame, model, sight.trust)
+    model = _film(visibility, frame, atlases, supersample)
+    frame = align(frame, model, visibility.weight)
+    sigma = _lens_blur(frame, model, visibility.weight)
     residual = frame - blur(model, np.sqrt(sigma**2 - (1 - supersample**-2) / 12))
     smooth = blur(residual, _FINE)
     fine = grey(residual) - grey(smooth)
-    fine *= _BOOST * _signal_share(fine * fine, sight.trust)
-    return smooth - _unwanted(smooth, sight.trust, doubt) + cv2.merge([fine] * 3)
+    fine *= _BOOST * _signal_share(fine * fine, visibility.weight)
+    return smooth - _unwanted(smooth, visibility.weight, doubt) + cv2.merge([fine] * 3)
 
 
-def _unwanted(smooth: NDArray, trust: NDArray, doubt: float) -> NDArray:
+def _unwanted(smooth: NDArray, weight: NDArray, doubt: float) -> NDArray:
     """The middle band's noise and JPEG blocks, and the colour that the atlas has no need of."""
-    height, width = trust.shape
-    half, trust = (resize(layer, width // 2, height // 2) for layer in (smooth, trust))
-    band = half - blur_within(half, trust, 3)
+    height, width = weight.shape
+    half, weight = (resize(layer, width // 2, height // 2) for layer in (smooth, weight))
+    band = half - masked_blur(half, weight, 3)
     luma = grey(band)[..., None]
     colour = band - luma
-    detail = luma * _signal_share(luma[..., 0] ** 2, trust)[..., None]
-    tint = colour * _signal_share(grey(colour**2), trust, _COLOUR_STEP)[..., None]
+    detail = luma * _signal_share(luma[..., 0] ** 2, weight)[..., None]
+    tint = colour * _signal_share(grey(colour**2), weight, _COLOUR_STEP)[..., None]
     unwanted = half - detail - np.float32(doubt) * (half - band + tint)
     return cv2.resize(unwanted, (width, height), interpolation=cv2.INTER_LINEAR)
 
 
-def _film(sight: Sight, frame: NDArray, atlases: Sequence[NDArray], supersample: int) -> NDArray:
+def _film(
+    visibility: Visibility, frame: NDArray, atlases: Sequence[NDArray], supersample: int
+) -> NDArray:
     """The mesh before the frame's own backdrop."""
     if supersample == 1:
-        colour = look_up(sight.mesh, atlases, sight.raster)
-        return cv2.copyTo(frame, (~sight.raster.covered).view(np.uint8), colour)
-    colour, alpha = render(sight.mesh, atlases, sight.camera, supersample=supersample)
+        colour = look_up(visibility.mesh, atlases, visibility.raster)
+        return cv2.copyTo(frame, (~visibility.raster.covered).view(np.uint8), colour)
+    colour, alpha = render(visibility.mesh, atlases, visibility.camera, supersample=supersample)
     return colour + (1 - alpha[..., None]) * frame
 
 
-def _lens_blur(frame: NDArray, model: NDArray, trust: NDArray) -> float:
+def _lens_blur(frame: NDArray, model: NDArray, weight: NDArray) -> float:
     """The blur that explains the frame best, so that a soft frame never softens a sharp atlas."""
     middle = slice(max(0, len(frame) // 3 - 200), len(frame) // 3 + 200)
     theirs, ours = grey(frame[middle]), grey(model[middle])
     theirs, ours = theirs - blur(theirs, 4), ours - blur(ours, 4)
-    misfits = [np.sum(trust[middle] * (theirs - blur(ours, s)) ** 2) for s in _LENS_BLURS]
+    misfits = [np.sum(weight[middle] * (theirs - blur(ours, s)) ** 2) for s in _LENS_BLURS]
     return _LENS_BLURS[int(np.argmin(misfits))]
 
 
-def _signal_share(squares: NDArray, trust: NDArray, least_noise: float = 0.0) -> NDArray:
+def _signal_share(squares: NDArray, weight: NDArray, least_noise: float = 0.0) -> NDArray:
     """Wiener's gain at each pixel. The quietest quarter of the performer shows the noise."""
     energy = blur(squares, 2)
-    trusted = energy[::3, ::3][trust[::3, ::3] > 0.5]
+    trusted = energy[::3, ::3][weight[::3, ::3] > 0.5]
     noise = _NOISE_PER_QUARTILE * float(np.quantile(trusted, 0.25)) if trusted.size else np.inf
     return np.maximum(1 - max(noise, least_noise**2) / (energy + np.float32(1e-12)), 0)

@@ -14,7 +14,7 @@ from closeup.geometry.fill import pad_gutters
 from closeup.geometry.mesh import Mesh
 from closeup.geometry.parallel import ahead
 from closeup.geometry.texels import Texels, map_texels
-from closeup.geometry.visibility import Sight, look
+from closeup.geometry.visibility import Visibility, find_visibility
 from closeup.imaging.pictures import to_float
 
 Atlas = NDArray[np.float32]
@@ -22,10 +22,12 @@ Atlas = NDArray[np.float32]
 _WELL_SEEN = 0.05  # the weight from which the frames alone decide a texel
 
 
-def look_warily(mesh: Mesh, view: View) -> Sight:
-    """A sight that keeps about 5 mm clear of outlines, which a reconstruction misplaces."""
+def view_visibility(mesh: Mesh, view: View) -> Visibility:
+    """A visibility that keeps about 5 mm clear of outlines, which a reconstruction misplaces."""
     size = max(view.camera.width, view.camera.height)
-    return look(mesh, view.camera, view.mask, erode=1 + size / 400, feather=2 + size / 300)
+    return find_visibility(
+        mesh, view.camera, view.mask, erode=1 + size / 400, feather=2 + size / 300
+    )
 
 
 def texel_size(mesh: Mesh, atlases: Sequence[NDArray]) -> float:
@@ -78,10 +80,12 @@ class Retexturer:
             add_change(atlas, baked.colour, baked.weight, texels) for atlas, baked, texels in pages
         ]
 
-    def _gather(self, layer: Callable[[Sight, NDArray], NDArray]) -> list[Baked]:
-        def prepare(view: View) -> tuple[Sight, NDArray, NDArray]:
-            sight = look_warily(self._mesh, view)
-            return sight, *split_bands(layer(sight, to_float(view.picture)), sight.trust)
+    def _gather(self, layer: Callable[[Visibility, NDArray], NDArray]) -> list[Baked]:
+        def prepare(view: View) -> tuple[Visibility, NDArray, NDArray]:
+            visibility = view_visibility(self._mesh, view)
+            return visibility, *split_bands(
+                layer(visibility, to_float(view.picture)), visibility.weight
+            )
 
         # The first views are prepared on other threads while the texels are being mapped.
         views = ahead(prepare, self._views)

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.capture.surface import blur, grey
 from closeup.geometry.parallel import ahead
+from closeup.imaging.filters import blur, grey
 from closeup.imaging.pictures import LUMA_WEIGHTS
 
 _REACH = 1.5  # camera pixels; frames store colour at half their size, and compress it hard

@@ -17,7 +17,7 @@ from closeup.face.morphable.model import HeadModel, Part
 from closeup.face.morphable.pose import HeadFit
 from closeup.geometry.bake import Baked, Baker
 from closeup.geometry.fill import pad_gutters
-from closeup.geometry.visibility import look
+from closeup.geometry.visibility import find_visibility
 from closeup.imaging.sparse_tiles import grown
 
 _USUAL_SKIN = 0.55  # mean RGB, for which the eyes and teeth are painted
@@ -92,7 +92,7 @@ def _bake(
         vertices = model.points(view.fit.identity, view.fit.expression)
         millimetre = view.fit.scale / 1000  # in pixels
         camera = view.fit.camera(*view.picture.shape[1::-1])
-        sight = look(
+        sight = find_visibility(
             model.mesh(vertices),
             camera,
             view.person,
@@ -101,10 +101,10 @@ def _bake(
         )
         # Trust is the baker's weight: a blurrier portrait must not outvote a sharper one.
         share = view.sharpness * view.fit.scale / sharpest
-        trust = sight.trust * _not_backdrop(view.picture, sight.raster.covered, millimetre)
+        trust = sight.weight * _not_backdrop(view.picture, sight.raster.covered, millimetre)
         lips = sight.points[model.landmark_vertices[48:60], :2]
         trust = np.maximum(trust, _mouth(lips, millimetre, view.person))
-        baker.add(replace(sight, trust=trust * np.float32(max(share, 0.4))), view.picture)
+        baker.add(replace(sight, weight=trust * np.float32(max(share, 0.4))), view.picture)
         shown = sight.raster.triangle[sight.raster.covered]
         upper_lip, lower_lip = vertices[model.landmark_vertices[[62, 66]], 1]
         if upper_lip - lower_lip < _PARTED_LIPS:

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from closeup.face.crop import Window, inverse
 from closeup.face.restoration.sampler import draw_portraits
+from closeup.imaging.filters import grey
+from closeup.imaging.flow import dense_flow
 from closeup.imaging.pictures import to_float, to_uint8
 from closeup.imaging.resample import resize
 from closeup.options.face import PortraitOptions
@@ -52,13 +54,7 @@ class SteadyRestorer:
             places = cv2.transform(in_photo, old.from_photo(len(picture)))
             return cv2.remap(picture, places, None, cv2.INTER_LANCZOS4, None, cv2.BORDER_REPLICATE)
 
-        greys = (
-            to_uint8(cv2.cvtColor(p, cv2.COLOR_RGB2GRAY))
-            for p in (seen, pulled(old_seen, _FLOW_SIZE))
-        )
-        estimator = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
-        estimator.setFinestScale(0)
-        flow = estimator.calc(*greys, None)
+        flow = dense_flow(grey(seen), grey(pulled(old_seen, _FLOW_SIZE)))
         change = cv2.GaussianBlur(
             np.abs(seen - pulled(old_seen, _FLOW_SIZE, flow)).mean(axis=2), (0, 0), 1.5
         )

@@ -10,9 +10,9 @@ import viser
 from closeup.capture.take.listing import find_take
 from closeup.formats.glb_write import encode_glb
 from closeup.formats.meshes import read_mesh
+from closeup.geometry.orbit import find_up
 from closeup.imaging.pictures import encode_picture, to_uint8
 from closeup.imaging.resample import shrink_to_fit
-from closeup.report.heat import guess_up
 from closeup.report.viewer.stage import Exhibit, Stage, paragraph
 
 _LARGEST_TEXTURE = 8192  # pixels a side; about all that a browser takes
@@ -36,12 +36,14 @@ class TakePanel:
         self._after = [frame.mesh for frame in find_take(folder).frames]
         self._before = {f.mesh.stem: f.mesh for f in find_take(before).frames} if before else {}
         # The first frame places them all, so that the performer moves and the floor does not.
-        first = read_mesh(self._after[0]).mesh.vertices
+        mesh = read_mesh(self._after[0]).mesh
+        first, up = mesh.vertices, find_up(mesh)
         self._middle, self._extent = (first.min(0) + first.max(0)) / 2, np.ptp(first, axis=0)
         last = len(self._after) - 1
         self._frame = gui.add_slider("Frame", 0, max(last, 1), 1, 0, visible=last > 0)
         self._side = gui.add_dropdown("Show", [_BOTH, _BEFORE, _AFTER] if before else [_AFTER])
-        self._up = gui.add_dropdown("Up", list(_AXES), initial_value=f"+{guess_up(first)}")
+        axis = max(_AXES, key=lambda name: up @ _AXES[name][1])
+        self._up = gui.add_dropdown("Up", list(_AXES), initial_value=axis)
         self._caption = gui.add_html("")
         for control in (self._frame, self._side, self._up):
             control.on_update(lambda _: self.show())

@@ -1,42 +1,24 @@
-"""Dense optical flow between two pictures of the performer."""
+"""Moving a frame onto the render of its mesh."""
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.capture.surface import blur, grey
-from closeup.imaging.pictures import to_uint8
+from closeup.imaging.filters import blur, grey
+from closeup.imaging.flow import dense_flow, warp
 from closeup.imaging.resample import resize, shrink_to_fit
 
-_LEAST_SIDE = 32  # OpenCV's DIS needs a few patches across at each of its levels.
 _ALIGN_SIZE = 640
 _FARTHEST = 0.015  # of the performer's size: about 25 mm
 
 
-def dense_flow(fixed: NDArray, moving: NDArray) -> NDArray[np.float32]:
-    """The shifts u (H, W, 2) with fixed(x) = moving(x + u), for two grey pictures of floats."""
-    height, width = fixed.shape
-    padding = (0, max(0, _LEAST_SIDE - height)), (0, max(0, _LEAST_SIDE - width))
-    # The square root gives dark cloth its share of the eight bits.
-    pair = [np.pad(to_uint8(np.sqrt(np.maximum(p, 0))), padding, "edge") for p in (fixed, moving)]
-    solver = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
-    solver.setFinestScale(0)
-    solver.setPatchStride(4)
-    solver.setVariationalRefinementIterations(2)
-    return solver.calc(pair[0], pair[1], None)[:height, :width]  # type: ignore
-
-
-def warp(picture: NDArray, flow: NDArray, method: int = cv2.INTER_CUBIC) -> NDArray:
-    """The picture at x + flow(x)."""
-    method |= cv2.WARP_RELATIVE_MAP
-    return cv2.remap(picture, flow, None, method, borderMode=cv2.BORDER_REPLICATE)  # type: ignore
-
-
-def align(frame: NDArray, model: NDArray, trust: NDArray) -> NDArray:
+def align(frame: NDArray, model: NDArray, view_weight: NDArray) -> NDArray:
     """The frame, moved a little to lie on the mesh's render; unmoved if that is no better."""
     moving, fixed = (shrink_to_fit(grey(picture), _ALIGN_SIZE) for picture in (frame, model))
-    weight = resize(trust, *fixed.shape[::-1])
-    flow = _steady(dense_flow(fixed, moving), fixed, weight)
+    weight = resize(view_weight, *fixed.shape[::-1])
+    # The square root gives dark cloth its share of the eight bits.
+    roots = (np.sqrt(np.maximum(picture, 0)) for picture in (fixed, moving))
+    flow = _steady(dense_flow(*roots, quick=True), fixed, weight)
 
     def misfit(picture: NDArray) -> float:
         difference = picture - fixed

@@ -1,0 +1,119 @@
+"""One frame's atlases on their way through the stages, which each method puts in its own order."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from closeup.capture.colour.table import Tables, apply_table
+from closeup.capture.scene import Scene, shrink_view
+from closeup.capture.texture.retexture import Retexturer, pixel_size, texel_size
+from closeup.capture.texture.speckle import without_colour_speckle
+from closeup.geometry.bake import View
+from closeup.geometry.fill import pad_gutters
+from closeup.geometry.islands import island_mask
+from closeup.imaging.pictures import Picture, to_depth, to_float
+from closeup.imaging.resample import resize
+from closeup.jobs.stopwatch import Stopwatch
+from closeup.options.capture import CaptureOptions
+from closeup.options.presets import CAPTURE_PRESETS
+from closeup.superres.upscale import upscale_picture
+
+_FINEST_PIXEL = 0.6  # texels: finer frames are shrunk, or they would alias
+_CHEAP_PIXELS = 6_000_000  # in all views: under this, a second round costs little
+
+
+class Stages:
+    """The atlases on their way through the stages."""
+
+    def __init__(
+        self, scene: Scene, tables: Tables, options: CaptureOptions, blank_size: int, islands: bool
+    ) -> None:
+        self.options, self.stopwatch, self.texels_seen = options, Stopwatch(), 0.0
+        self.trusts_own_atlases = bool(scene.atlases) and tables.atlas_is_true
+        self._doubt = tables.atlas_doubt
+        self._mesh, self._islands = scene.mesh, islands
+        self._own = scene.atlases_or_blanks(blank_size)
+        self._own_texel = texel_size(scene.mesh, [atlas.rgb for atlas in self._own])
+        with self.stopwatch("colour"):
+            self.views = [
+                replace(view, picture=apply_table(table, view.picture, np.uint16))
+                for view in (scene.views if islands else [])
+                if (table := tables.cameras.get(view.camera.name)) is not None
+            ]
+            self._pages = [apply_table(tables.atlas, own.rgb, np.float32) for own in self._own]
+            self._alphas = [own.alpha for own in self._own]
+            if self.views:
+                # The frames are compared with renders, which would otherwise show the gutters.
+                self._pages = [pad_gutters(p, self._covered(i)) for i, p in enumerate(self._pages)]
+
+    @property
+    def texels_in_a_pixel(self) -> float:
+        return pixel_size(self._mesh, self.views) / texel_size(self._mesh, self._pages)
+
+    def bake(self) -> None:
+        with self.stopwatch("bake"):
+            baker = Retexturer(self._mesh, self._fitting_views(), self._pages)
+            self._pages = baker.bake(self._pages if self.trusts_own_atlases else None)
+            self.texels_seen = baker.coverage
+
+    def remove_speckle(self) -> None:
+        with self.stopwatch("colour"):
+            pixel = self.texels_in_a_pixel
+            self._pages = [without_colour_speckle(page, pixel, self._doubt) for page in self._pages]
+
+    def refine(self) -> None:
+        with self.stopwatch("bake"):
+            views = self._fitting_views()
+            baker = Retexturer(self._mesh, views, self._pages)
+            large = sum(view.picture[..., 0].size for view in views) >= _CHEAP_PIXELS
+            for _ in range(CAPTURE_PRESETS[self.options.quality].back_projections[large]):
+                self._pages = baker.refine(self._pages, self._own_texel, self._doubt)
+            self.texels_seen = baker.coverage
+
+    def enlarge(self, scale: int, weights: Path | None, last: bool = False) -> None:
+        """The `last` enlargement works at the depth of the output, which takes far less memory."""
+        with self.stopwatch("enlarge"):
+            for index, own in enumerate(self._own):
+                page = to_depth(self._pages[index], own.rgb.dtype) if last else self._pages[index]
+                picture = Picture(page, self._alphas[index])
+                if scale > 1:
+                    picture = upscale_picture(
+                        picture, scale, self.options, self._covered(index), weights
+                    )
+                self._pages[index], self._alphas[index] = picture.rgb, picture.alpha
+
+    def enlarge_beside_refining(self, weights: Path | None) -> None:
+        """Refine at the present size, which is quick, and add the change to the doubled atlases.
+
+        The network never sees the change, whose noise it would sharpen.
+        """
+        before = list(self._pages)
+        self.refine()
+        changes = [after - page for after, page in zip(self._pages, before, strict=True)]
+        self._pages = before
+        self.enlarge(2, weights)
+        for page, change in zip(self._pages, changes, strict=True):
+            page += resize(change, page.shape[1], len(page))
+
+    def pictures(self) -> list[Picture]:
+        return [
+            Picture(page, alpha, own.grey and _is_grey(page))
+            for page, alpha, own in zip(self._pages, self._alphas, self._own, strict=True)
+        ]
+
+    def _covered(self, index: int) -> NDArray[np.bool_]:
+        height, width = self._pages[index].shape[:2]
+        if not self._islands:
+            return np.ones((height, width), bool)
+        return island_mask(self._mesh, width, height, index)
+
+    def _fitting_views(self) -> list[View]:
+        factor = self.texels_in_a_pixel / _FINEST_PIXEL
+        return [shrink_view(view, factor) for view in self.views]
+
+
+def _is_grey(page: NDArray) -> bool:
+    """A grey atlas stays grey unless the stills or the frames gave it colour."""
+    return bool(np.ptp(to_float(page[::8, ::8]), axis=2).mean() < 2 / 255)
