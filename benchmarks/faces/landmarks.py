@@ -7,6 +7,7 @@ import numpy as np
 from benchmarks.faces.shared import (
     MEDIAPIPE_SEVEN,
     SEVEN,
+    aligned_crop,
     arguments,
     far_camera,
     mediapipe_points,
@@ -14,10 +15,9 @@ from benchmarks.faces.shared import (
 )
 from closeup import FaceOptions
 from closeup.face.candidates import draw_pairs
-from closeup.face.crop import CROP_PER_FACE, Window, inverse, moved
-from closeup.face.detection.locate import locate_faces
+from closeup.face.crop import CROP_PER_FACE, Window, moved, resizing
 from closeup.face.morphable.encoder import Reconstructor
-from closeup.imaging.pictures import Picture, read_picture
+from closeup.imaging.pictures import read_picture
 
 MISS = 25.0
 
@@ -43,11 +43,9 @@ def examples(data, face_size, every):
 
 def our_points(small, options):
     """As `closeup face --aligned` finds them, without going on to the texture."""
-    pairs = draw_pairs(
-        small, locate_faces(Picture(small), options)[0], options, restore=not options.no_sr
-    )
+    pairs = draw_pairs(aligned_crop(small, options), options, restore=not options.no_sr)
     winner, model = pairs.winner, Reconstructor(options).model
-    fit = winner.fit.transformed(inverse(pairs.portrait_from_photo))
+    fit = winner.fit.transformed(resizing(len(small) / len(winner.portrait)))
     return fit.project(winner.mesh.vertices[model.landmark_vertices[SEVEN]])
 
 

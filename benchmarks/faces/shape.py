@@ -10,6 +10,7 @@ from benchmarks.faces.scans import load_scans
 from benchmarks.faces.shared import (
     MEDIAPIPE_SEVEN,
     SEVEN,
+    aligned_crop,
     arguments,
     far_camera,
     mediapipe_points,
@@ -17,7 +18,6 @@ from benchmarks.faces.shared import (
 )
 from closeup import FaceOptions
 from closeup.face.candidates import draw_pairs
-from closeup.face.detection.locate import locate_faces
 from closeup.face.morphable.encoder import Reconstructor
 from closeup.face.morphable.pose import HeadFit
 from closeup.face.selection import pair_scores
@@ -25,7 +25,7 @@ from closeup.geometry.distance import Surface
 from closeup.geometry.mesh import Mesh
 from closeup.geometry.rasterise import rasterise
 from closeup.imaging.measure import heat_map
-from closeup.imaging.pictures import Picture, write_picture
+from closeup.imaging.pictures import write_picture
 from closeup.imaging.resample import resize
 from closeup.training.head.register import similarity
 
@@ -60,13 +60,13 @@ def heat_picture(scan, mesh, seven):
 
 def our_meshes(small, options):
     """Each way to choose a shape, by name."""
-    (target,) = locate_faces(Picture(small), options)
-    pairs = draw_pairs(small, target, options)
+    crop = aligned_crop(small, options)
+    pairs = draw_pairs(crop, options)
     candidates = pairs.candidates
     scores = np.array([each.score for each in candidates])
     psnrs, gaps = ([getattr(each, key) for each in candidates] for key in ("psnr", "rmshd_mm"))
     # Section 5.2: the less sure the input, the less the portraits' agreement should count.
-    alpha = float(np.clip(0.01 / pairs.input_reading.uncertainty, 0.1, 0.9))
+    alpha = float(np.clip(0.01 / crop.prediction.uncertainty, 0.1, 0.9))
     agreeing = [
         candidates[n].mesh.vertices for n in np.argsort(-scores)[: max(1, len(scores) // 2)]
     ]
@@ -75,7 +75,7 @@ def our_meshes(small, options):
         "Worst pair": candidates[scores.argmin()].mesh,
         "Weights by noise": candidates[pair_scores(psnrs, gaps, alpha, 1 - alpha).argmax()].mesh,
         "Better half fused": replace(pairs.winner.mesh, vertices=np.mean(agreeing, axis=0)),
-        "`--no-sr`": draw_pairs(small, target, options, restore=False).winner.mesh,
+        "`--no-sr`": draw_pairs(crop, options, restore=False).winner.mesh,
     }
 
 

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from closeup import Picture
 from closeup.imaging.resample import bicubic
 
 # The corners of the eyes, the base of the nose and the corners of the mouth.
@@ -36,6 +37,15 @@ def far_camera(sharp, size, noise=0, quality=None, rng=None):
     file = io.BytesIO()
     Image.fromarray(small).save(file, "JPEG", quality=quality)
     return np.array(Image.open(file))
+
+
+def aligned_crop(small, options):
+    """A square picture of one face, as `--aligned` hands it to a restorer."""
+    from closeup.face.detection.locate import locate_faces
+    from closeup.face.restoration.protocol import FaceCrop
+
+    (target,) = locate_faces(Picture(small), options)
+    return FaceCrop.around(small, target.window, target.box, small.shape[:2], options)
 
 
 def table(heads, rows):

@@ -1,11 +1,13 @@
 """The squares around a face that the networks see, and the transforms between them."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from closeup.arrays import Mask, Points2, Points3
 from closeup.face.morphable.pose import HeadFit
 
 CROP_PER_FACE = 1.75
@@ -13,11 +15,11 @@ CROP_PER_FACE = 1.75
 Box = tuple[float, float, float, float]
 """x, y, width, height; from forehead to chin."""
 
-Transform = NDArray[np.float64]
-"""(2, 3), between pixel centres."""
+Transform = Annotated[NDArray[np.float64], "2 3"]
+"""An affine map between pixel centres."""
 
 
-def box_of(fit: HeadFit, face_points: NDArray[np.floating]) -> Box:
+def box_of(fit: HeadFit, face_points: Points3) -> Box:
     """The box that a detector would draw around these points of the model's `regions.outline`."""
     pixels = fit.project(face_points)
     low, high = pixels.min(axis=0), pixels.max(axis=0)
@@ -45,8 +47,13 @@ def inverse(transform: Transform) -> Transform:
     return np.asarray(cv2.invertAffineTransform(transform), float)
 
 
-def moved(points: NDArray[np.floating], transform: Transform) -> NDArray[np.float64]:
-    """Points (N, 2) through a transform."""
+def chained(second: Transform, first: Transform) -> Transform:
+    """The transform that does `first` and then `second`."""
+    return second @ np.vstack([first, (0, 0, 1)])
+
+
+def moved(points: Points2, transform: Transform) -> Points2:
+    """Points through a transform."""
     return points @ transform[:, :2].T + transform[:, 2]
 
 
@@ -97,6 +104,14 @@ class Window:
         steps = np.arange(self.side)
         rows = (self.top + steps).clip(0, pixels.shape[0] - 1)
         return pixels[rows[:, None], (self.left + steps).clip(0, pixels.shape[1] - 1)]
+
+    def inside(self, photo_size: tuple[int, int]) -> Mask:
+        """Which of the window's pixels lie in a photo of that width and height."""
+        across, down = (
+            (start + np.arange(self.side) >= 0) & (start + np.arange(self.side) < length)
+            for start, length in zip((self.left, self.top), photo_size, strict=True)
+        )
+        return np.outer(down, across)
 
     def from_photo(self, size: int) -> Transform:
         """From the photo's pixels to those of the window resized to `size`."""

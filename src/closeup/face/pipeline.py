@@ -1,41 +1,40 @@
-"""A finished face: its portrait, and a textured head placed in the photo."""
+"""One face, from a crop to a portrait and a textured head placed in the photo."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Annotated
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
+from closeup.arrays import Floats, Rgb, Rgb8
 from closeup.face.appearance.texture import HeadTexture, HeadView, texture_head
 from closeup.face.candidates import Candidate, Pairs, draw_pairs
 from closeup.face.crop import Box, Window, inverse, resizing
 from closeup.face.detection.locate import Target
+from closeup.face.doubts import doubts_about
 from closeup.face.morphable.encoder import Reconstructor
 from closeup.face.morphable.model import IBUG_LANDMARKS, HeadModel
 from closeup.face.morphable.pose import HeadFit
-from closeup.face.restoration.sampler import PORTRAIT_SIZE
+from closeup.face.restoration.protocol import PORTRAIT_SIZE, FaceCrop
 from closeup.geometry.camera import Camera
 from closeup.geometry.mesh import Mesh
 from closeup.imaging.pictures import to_float
 from closeup.imaging.resample import resize
 from closeup.options.face import FaceOptions
+from closeup.options.face_presets import FACE_PRESETS
 
-TRUSTED_HEIGHT = 20  # pixels; below it the eyes are under two pixels wide
-TRUSTED_UNCERTAINTY = 0.035  # of the face's height
 _HOPELESS_UNCERTAINTY = 0.12
-_EYES_NOSE_AND_MOUTH = slice(27, IBUG_LANDMARKS)
-# Even the smallest has more texels on the face than a usual portrait has pixels.
-_ATLAS_SIZES = {"fast": 512, "standard": 1024, "best": 2048}
 _BAKED_SIZE = 512  # portraits are enlarged to this first, since the baker samples linearly
 
 
 @dataclass(frozen=True)
-class Sighting:
+class RestoredFace:
     """One face in one photo, with its candidates."""
 
     target: Target
-    crop: NDArray  # the photo's pixels in the target's window
+    pixels: Rgb  # the photo's own, in the target's window
+    crop: FaceCrop
     photo_size: tuple[int, int]  # width and height
     pairs: Pairs
 
@@ -54,9 +53,9 @@ class Face:
     candidates: list[Candidate]
     best: int
     window: Window
-    input: NDArray = field(repr=False)
+    input: Rgb = field(repr=False)
     """The pixels of the photo in `window`."""
-    restored: NDArray[np.uint8] = field(repr=False)
+    restored: Rgb8 = field(repr=False)
     mesh: Mesh = field(repr=False)
     """In metres, Y up and facing +Z, with the expression and without the pose."""
     texture: HeadTexture = field(repr=False)
@@ -67,61 +66,66 @@ class Face:
     model: HeadModel = field(repr=False)
 
     @property
-    def landmarks_head(self) -> NDArray[np.floating]:
-        """The 68 iBUG points (68, 3) on the mesh."""
+    def landmarks_head(self) -> Annotated[Floats, "68 3"]:
+        """The iBUG points on the mesh."""
         return self.mesh.vertices[self.model.landmark_vertices[:IBUG_LANDMARKS]]
 
     @property
-    def landmarks(self) -> NDArray[np.float64]:
-        """The 68 iBUG points (68, 2) in the photo."""
+    def landmarks(self) -> Annotated[Floats, "68 2"]:
+        """The iBUG points in the photo."""
         return self.camera.project(self.landmarks_head)
 
 
-def sight(photo: NDArray, target: Target, options: FaceOptions) -> Sighting:
+def make_face(photo: Rgb, target: Target, options: FaceOptions) -> Face:
+    """The portrait and the head of one face of a photo."""
+    return finish_faces([restore_face(photo, target, options)], options)[0]
+
+
+def restore_face(photo: Rgb, target: Target, options: FaceOptions) -> RestoredFace:
     """Draw and score the candidates of one face of a photo."""
-    return sight_crop(target.window.crop(photo), (photo.shape[1], photo.shape[0]), target, options)
+    size = photo.shape[1], photo.shape[0]
+    return restore_window(target.window.crop(photo), size, target, options)
 
 
-def sight_crop(
-    crop: NDArray, photo_size: tuple[int, int], target: Target, options: FaceOptions
-) -> Sighting:
+def restore_window(
+    pixels: Rgb, photo_size: tuple[int, int], target: Target, options: FaceOptions
+) -> RestoredFace:
     """The same, where only the pixels in the target's window were kept."""
-    pairs = draw_pairs(crop, target, options, restore=not options.no_sr)
-    return Sighting(target, crop, photo_size, pairs)
+    crop = FaceCrop.around(pixels, target.window, target.box, photo_size, options)
+    pairs = draw_pairs(crop, options, restore=not options.no_sr)
+    return RestoredFace(target, pixels, crop, photo_size, pairs)
 
 
-def finish_faces(sightings: Sequence[Sighting], options: FaceOptions) -> list[Face]:
-    """A face for each sighting of one person. They share one identity and one texture."""
+def finish_faces(restored: Sequence[RestoredFace], options: FaceOptions) -> list[Face]:
+    """A face for each photo of one person. They share one identity and one texture."""
     reconstructor = Reconstructor(options)
-    winners = [sighting.pairs.winner for sighting in sightings]
+    winners = [face.pairs.winner for face in restored]
     fits = (
-        [winners[0].fit] if len(winners) == 1 else reconstructor.fit([w.reading for w in winners])
+        [winners[0].fit]
+        if len(winners) == 1
+        else reconstructor.fit([w.prediction for w in winners])
     )
-    views = [_view(sighting, fit) for sighting, fit in zip(sightings, fits, strict=True)]
+    views = [_view(face, fit) for face, fit in zip(restored, fits, strict=True)]
     # Several photos' lights average out, and no one light describes the blend.
-    light = winners[0].reading.light * (len(winners) == 1)
-    size = _ATLAS_SIZES[options.quality]
+    light = winners[0].prediction.light * (len(winners) == 1)
+    size = FACE_PRESETS[options.quality].atlas_size
     if any(len(winner.portrait) > PORTRAIT_SIZE for winner in winners):
-        size = max(size, _ATLAS_SIZES["standard"])
+        size = max(size, FACE_PRESETS["standard"].atlas_size)
     texture = texture_head(reconstructor.model, views, light, size)
     return [
-        _face(sighting, fit, texture, reconstructor, options)
-        for sighting, fit in zip(sightings, fits, strict=True)
+        _face(face, fit, texture, reconstructor, options)
+        for face, fit in zip(restored, fits, strict=True)
     ]
 
 
-def _view(sighting: Sighting, fit: HeadFit) -> HeadView:
-    pairs, window = sighting.pairs, sighting.target.window
+def _view(face: RestoredFace, fit: HeadFit) -> HeadView:
+    pairs, window = face.pairs, face.target.window
     portrait = pairs.winner.portrait
     size = max(len(portrait), _BAKED_SIZE)
-    mask = pairs.winner.reading.person_mask(len(portrait)).view(np.uint8)
+    mask = pairs.winner.prediction.person_mask(len(portrait)).view(np.uint8)
     person = cv2.resize(255 * mask, (size, size)) > 127
-    # What lies beyond the photo's edges is only padding.
-    for axis, (start, length) in enumerate(
-        zip((window.left, window.top), sighting.photo_size, strict=True)
-    ):
-        place = start + (np.arange(size) + 0.5) * window.side / size
-        person &= np.expand_dims((place >= 0) & (place < length), axis)
+    inside = face.crop.inside.view(np.uint8)
+    person &= cv2.resize(inside, (size, size), interpolation=cv2.INTER_NEAREST_EXACT) > 0
     picture = resize(to_float(portrait), size, size)
     return HeadView(
         picture, fit.transformed(resizing(size / len(portrait))), person, min(1, window.side / size)
@@ -129,40 +133,31 @@ def _view(sighting: Sighting, fit: HeadFit) -> HeadView:
 
 
 def _face(
-    sighting: Sighting,
+    face: RestoredFace,
     fit: HeadFit,
     texture: HeadTexture,
     reconstructor: Reconstructor,
     options: FaceOptions,
 ) -> Face:
-    target, pairs, model = sighting.target, sighting.pairs, reconstructor.model
-    in_photo = fit.transformed(inverse(pairs.portrait_from_photo))
+    target, pairs, model = face.target, face.pairs, reconstructor.model
+    in_photo = fit.transformed(inverse(target.window.from_photo(len(pairs.winner.portrait))))
     box = reconstructor.box(in_photo) if options.aligned else target.box
-    uncertainty = pairs.input_reading.uncertainty
-    doubts = []
-    if box[3] < TRUSTED_HEIGHT:
-        doubts.append(f"too small: under {TRUSTED_HEIGHT} px from forehead to chin")
-    if uncertainty > TRUSTED_UNCERTAINTY:
-        doubts.append("too hidden or blurred: its features cannot be placed")
+    uncertainty = face.crop.prediction.uncertainty
     mesh = model.mesh(model.points(fit.identity, fit.expression))
-    features = in_photo.project(mesh.vertices[model.landmark_vertices[_EYES_NOSE_AND_MOUTH]])
-    outside = (features < -0.5) | (features > np.subtract(sighting.photo_size, 0.5))
-    if outside.any(axis=1).mean() > 0.1:
-        doubts.append("cut off: some of its features lie outside the photo")
     return Face(
         target.number,
         box,
         target.confidence or max(0.0, 1 - uncertainty / _HOPELESS_UNCERTAINTY),
         uncertainty,
-        doubts,
+        doubts_about(face.crop, box),
         pairs.candidates,
         pairs.best,
         target.window,
-        sighting.crop,
+        face.pixels,
         pairs.winner.portrait,
         mesh,
         texture,
-        in_photo.camera(*sighting.photo_size),
+        in_photo.camera(*face.photo_size),
         fit,
         model,
     )

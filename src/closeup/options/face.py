@@ -8,6 +8,7 @@ from typing import Annotated
 from closeup.errors import UsageError
 from closeup.options.checks import Numbers, Within
 from closeup.options.common import CommonOptions
+from closeup.options.face_presets import FACE_PRESETS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +62,7 @@ class PortraitOptions(CommonOptions):
     @property
     def candidate_count(self) -> int:
         """`samples`, or its default at this quality."""
-        return self.samples or (1 if self.quality == "fast" or self.restorer else 10)
+        return self.samples or (1 if self.restorer else FACE_PRESETS[self.quality].samples)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -119,13 +119,13 @@ def _wants_head(photo: Photo) -> bool:
 
 
 def _own_head(photo: Photo, reconstructor: Reconstructor) -> HeadLabel | None:
-    reading = reconstructor.find(photo.pixels(), photo.label.faces[0].box)
+    prediction = reconstructor.find(photo.pixels(), photo.label.faces[0].box)
     old = photo.label.head
-    if reading.uncertainty > _SURE or (old and abs(reading.guess.angles[0]) < _PROFILE + 12):
+    if prediction.uncertainty > _SURE or (old and abs(prediction.guess.angles[0]) < _PROFILE + 12):
         return None
-    fit = reconstructor.fit([reading])[0]
+    fit = reconstructor.fit([prediction])[0]
     width, height = photo.label.width, photo.label.height
-    mask = 255 * reading.person_mask(max(width, height))[:height, :width].astype(np.uint8)
+    mask = 255 * prediction.person_mask(max(width, height))[:height, :width].astype(np.uint8)
     head = HeadLabel.of(fit, resize(mask, 64, 64))
     return head.model_copy(update={"own": True, "person": old.person if old else head.person})
 

@@ -11,7 +11,8 @@ from torch.nn import functional
 
 from closeup.face.crop import cut
 from closeup.face.restoration.diffusion import draw_alpha_bars, sample, sampling_levels
-from closeup.face.restoration.sampler import GUIDE_SIZE, PORTRAIT_SIZE, restorer_inputs
+from closeup.face.restoration.protocol import PORTRAIT_SIZE
+from closeup.face.restoration.sampler import GUIDE_SIZE, restorer_inputs
 from closeup.imaging.pictures import to_float
 from closeup.options.face import PortraitOptions
 from closeup.training import backbone

@@ -11,7 +11,8 @@ from closeup.capture.texture.retexture import add_change, pixel_size, texel_size
 from closeup.face.crop import CROP_PER_FACE
 from closeup.face.detection.locate import detect_faces
 from closeup.face.restoration.paste import feathered
-from closeup.face.restoration.sampler import PORTRAIT_SIZE, draw_portraits
+from closeup.face.restoration.protocol import PORTRAIT_SIZE
+from closeup.face.restoration.sampler import draw_portraits
 from closeup.geometry.bake import View, bake
 from closeup.geometry.camera import Camera, look_at
 from closeup.geometry.orbit import orbit_camera

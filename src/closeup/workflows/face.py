@@ -15,7 +15,7 @@ from closeup.face.detection.locate import (
     require_few,
     visible_pixels,
 )
-from closeup.face.pipeline import Face, Sighting, finish_faces, sight
+from closeup.face.pipeline import Face, RestoredFace, finish_faces, make_face, restore_face
 from closeup.geometry.parallel import ahead, one_blas_thread
 from closeup.imaging.pictures import Picture, as_picture, read_picture
 from closeup.jobs.batch import Batch, run_batch
@@ -43,7 +43,7 @@ def reconstruct_faces(picture: Picture | NDArray, options: FaceOptions | None = 
     with naming("The picture"):
         targets = require_few(locate_faces(photo, options))
     with one_blas_thread():
-        return list(ahead(partial(_make_face, visible_pixels(photo), options), targets))
+        return list(ahead(partial(make_face, visible_pixels(photo), options=options), targets))
 
 
 def reconstruct_person(
@@ -96,14 +96,10 @@ def _one_input(out: Path, options: FaceOptions, guard: InputGuard, source: Sourc
     def entry_of(target: Target) -> Entry:
         if options.list:
             return listed(target.number, target.box, target.confidence or 1.0)
-        return write_face(folder, _make_face(pixels, options, target), options)
+        return write_face(folder, make_face(pixels, target, options), options)
 
     entries = list(progress(ahead(entry_of, targets), source.path.name, len(targets)))
     return write_report(source, folder, entries, number_faces(pixels, entries), options)
-
-
-def _make_face(pixels: NDArray, options: FaceOptions, target: Target) -> Face:
-    return finish_faces([sight(pixels, target, options)], options)[0]
 
 
 def _one_person(
@@ -125,15 +121,15 @@ def _one_person(
     return Batch(reports, seen.failures)
 
 
-def _sight_file(options: FaceOptions, source: Source) -> tuple[Source, Sighting]:
+def _sight_file(options: FaceOptions, source: Source) -> tuple[Source, RestoredFace]:
     if is_video(source.path):
         raise CloseupError(f"{source}: a video's frames are fused anyway; omit --same-person.")
     return source, _sight_largest(read_picture(source.path), str(source), options)
 
 
-def _sight_largest(photo: Picture, name: str, options: FaceOptions) -> Sighting:
+def _sight_largest(photo: Picture, name: str, options: FaceOptions) -> RestoredFace:
     target = _targets(photo, name, replace(options, list=True))[0]
-    return sight(visible_pixels(photo), target, options)
+    return restore_face(visible_pixels(photo), target, options)
 
 
 def _targets(photo: Picture, name: str, options: FaceOptions) -> list[Target]:

@@ -20,6 +20,7 @@ from closeup.imaging.resample import resize
 from closeup.jobs.atomic import atomic_folder, remove, save_json, save_picture, to_json
 from closeup.jobs.inputs import Source
 from closeup.options.face import FaceOptions
+from closeup.options.face_presets import FACE_PRESETS
 from closeup.report.head_renders import RENDERS, depth_map, render_head
 
 Entry = dict[str, Any]
@@ -59,7 +60,7 @@ def write_face(
     with ThreadPoolExecutor(1) as pool:
         texture = pool.submit(encode_picture, face.texture.colour)
         extras = pool.submit(_texture_maps, face, options)
-        files = {} if options.quality == "fast" else _detail_and_renders(face)
+        files = _detail_and_renders(face) if FACE_PRESETS[options.quality].extras else {}
         normal_map = files.get("head-normal.png")
         files |= encode_obj("head.obj", face.mesh, "head.png", normal_map and "head-normal.png")
         files |= _portraits(face, options) | {"parameters.json": _parameters(face)}
@@ -141,7 +142,7 @@ def _portraits(face: Face, options: FaceOptions) -> dict[str, bytes]:
 
 def _texture_maps(face: Face, options: FaceOptions) -> dict[str, bytes]:
     files = {"seen.png": encode_picture(face.texture.seen)}
-    if options.quality != "fast":
+    if FACE_PRESETS[options.quality].extras:
         files["albedo.png"] = encode_picture(face.texture.albedo)
     return files
 
@@ -157,7 +158,7 @@ def _detail_and_renders(face: Face) -> dict[str, bytes]:
 
 
 def _parameters(face: Face) -> bytes:
-    reading = face.candidates[face.best].reading
+    prediction = face.candidates[face.best].prediction
     yaw, pitch, roll = np.round(face.fit.angles, 2)
     parameters = {
         "format": 1,
@@ -166,8 +167,8 @@ def _parameters(face: Face) -> bytes:
             zip(face.model.expression_names, face.fit.expression.round(4), strict=True)
         ),
         "pose_degrees": {"yaw": yaw, "pitch": pitch, "roll": roll},
-        "light": reading.light.round(4),
-        "skin_colour": reading.skin.round(4),
+        "light": prediction.light.round(4),
+        "skin_colour": prediction.skin.round(4),
     }
     return (to_json(parameters) + "\n").encode()
 

@@ -9,16 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closeup.errors import CloseupError, naming
-from closeup.face.candidates import draw_pairs
+from closeup.face.candidates import best_portrait
 from closeup.face.detection.locate import Target, locate_faces, require_few, visible_pixels
 from closeup.face.restoration.paste import paste_portraits
-from closeup.face.restoration.sampler import draw_portraits
+from closeup.face.restoration.protocol import FaceCrop
 from closeup.face.video.steady import SteadyRestorer
 from closeup.face.video.track import Track, Tracker
 from closeup.formats.video import Frame, read_video, video_info
 from closeup.formats.video_write import write_video
 from closeup.geometry.parallel import ahead, one_blas_thread
-from closeup.imaging.pictures import Picture, as_picture, read_picture, to_float
+from closeup.imaging.pictures import Picture, as_picture, read_picture
 from closeup.imaging.resample import bicubic, resize
 from closeup.jobs.atomic import atomic_file, save_picture
 from closeup.jobs.batch import Batch, Failure, run_batch
@@ -93,10 +93,10 @@ def _restore(photo: Picture, options: RestoreOptions, label: str) -> tuple[Pictu
 
 
 def _portrait(photo: NDArray, target: Target, options: RestoreOptions) -> NDArray[np.uint8]:
-    crop = target.window.crop(photo)
-    if options.restorer is None and (options.candidate_count == 1 or options.fidelity == 1):
-        return draw_portraits(to_float(crop), options, 1)[0]
-    return draw_pairs(crop, target, options).winner.portrait
+    size, window = (photo.shape[1], len(photo)), target.window
+    return best_portrait(
+        FaceCrop.around(window.crop(photo), window, target.box, size, options), options
+    )
 
 
 def _restore_video(source: Path, path: Path, options: RestoreOptions) -> int:

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from closeup.face.crop import Window, framing, moved
-from closeup.face.morphable.fitting import Evidence, fit_head
+from closeup.face.morphable.fitting import Observations, fit_head
 from closeup.face.morphable.model import Part, load_head_model
 from closeup.face.morphable.pose import HeadFit, rotation
 from closeup.face.video.smooth import smooth_series
@@ -70,7 +70,7 @@ def test_the_fit_finds_the_landmarks_and_ignores_an_uncertain_one(seed):
     truth = random_fit(seed)
     points, deviations = landmarks(truth), np.full(130, 0.3)
     points[30], deviations[30] = points[30] + 40, 100
-    view = Evidence(points, deviations, blank(truth))
+    view = Observations(points, deviations, blank(truth))
     (fit,) = fit_head(
         MODEL.landmarks, [view], identity_deviation=1, expression_deviation=0.3, iterations=10
     )
@@ -84,7 +84,7 @@ def test_the_lips_are_met_though_most_expressions_rest_at_their_bound(seed):
     points = landmarks(truth)
     points[60:68] += np.random.default_rng(seed).normal(0, 0.5, (8, 2))
     deviations = np.where(np.isin(np.arange(130), range(60, 68)), 0.4, 2.0)
-    view = Evidence(points, deviations, blank(truth))
+    view = Observations(points, deviations, blank(truth))
     (fit,) = fit_head(
         MODEL.landmarks,
         [view],
@@ -99,7 +99,7 @@ def test_the_lips_are_met_though_most_expressions_rest_at_their_bound(seed):
 def test_several_views_share_an_identity_and_know_it_better():
     truth = random_fit(1)
     posed = [replace(truth, view_from_head=rotation(yaw)) for yaw in (0, -50, 60)]
-    views = [Evidence(landmarks(fit), np.full(130, 0.5), blank(fit)) for fit in posed]
+    views = [Observations(landmarks(fit), np.full(130, 0.5), blank(fit)) for fit in posed]
     one, three = (
         fit_head(
             MODEL.landmarks,

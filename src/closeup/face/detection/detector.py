@@ -11,6 +11,7 @@ from closeup.errors import CloseupError
 from closeup.face.crop import Box
 from closeup.networks.runner import Network, find_weights, open_network
 from closeup.options.common import CommonOptions
+from closeup.options.face_presets import FACE_PRESETS
 
 STRIDES = (8, 16, 32)
 OUTPUTS = [f"{kind}_{stride}" for kind in ("cls", "obj", "bbox", "kps") for stride in STRIDES]
@@ -21,7 +22,6 @@ _TILE = 1280
 _OVERLAP = 192  # pixels; a face too large to fit in it is found on the next level of the pyramid
 _PYRAMID_STEP = 3
 _SMALLEST_FACE = 11  # pixels, a little under the 12 that are promised, since boxes are estimates
-_ENLARGED_PIXELS = {"fast": 0.1e6, "standard": 2.2e6, "best": 9e6}
 
 Rows = NDArray[np.float64]
 """(N, 5): x, y, width, height, confidence."""
@@ -54,7 +54,9 @@ def detect_boxes(
     """What the network takes for faces, largest first."""
     height, width = rgb.shape[:2]
     found = []
-    for zoom, lowest, highest in _levels(rgb.shape[:2], _ENLARGED_PIXELS[options.quality]):
+    for zoom, lowest, highest in _levels(
+        rgb.shape[:2], FACE_PRESETS[options.quality].doubled_pixels
+    ):
         size = np.maximum(1, np.round([width * zoom, height * zoom])).astype(int)
         interpolation = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
         level = rgb if zoom == 1 else cv2.resize(rgb, size.tolist(), interpolation=interpolation)

@@ -37,8 +37,10 @@ def detect_faces(picture: Picture | NDArray, options: CommonOptions) -> list[Det
     # Knees and logos can fool the small detector, but no eyes or lips can be placed on them.
     reconstructor, confirmed = Reconstructor(options), []
     for found in detect_boxes(network, rgb, options, MIN_CONFIDENCE):
-        (reading,) = reconstructor.read([rgb], box_framing(found.box))
-        confidence = found.confidence - _DOUBT * max(0.0, reading.uncertainty - _USUAL_UNCERTAINTY)
+        (prediction,) = reconstructor.predict([rgb], box_framing(found.box))
+        confidence = found.confidence - _DOUBT * max(
+            0.0, prediction.uncertainty - _USUAL_UNCERTAINTY
+        )
         if confidence >= MIN_CONFIDENCE:
             confirmed.append(Detection(found.box, confidence))
     return confirmed

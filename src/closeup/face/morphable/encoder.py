@@ -1,15 +1,26 @@
-"""From portraits to heads: an encoder's reading of each, then a fit to its landmarks."""
+"""From portraits to heads: an encoder's prediction of each, then a fit to its landmarks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Annotated
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.face.crop import Box, Transform, box_of, cut, framing, inverse, moved
-from closeup.face.morphable.fitting import Evidence, fit_head
+from closeup.arrays import Floats, Mask, Rgb, Vector, Vector3
+from closeup.face.crop import (
+    Box,
+    Transform,
+    box_of,
+    chained,
+    cut,
+    framing,
+    inverse,
+    moved,
+)
+from closeup.face.morphable.fitting import Observations, fit_head
 from closeup.face.morphable.model import IBUG_LANDMARKS, LinearShape, load_head_model
 from closeup.face.morphable.pose import HeadFit, nearest_rotation
 from closeup.imaging.pictures import to_float
@@ -34,12 +45,12 @@ _BATCH = 16
 
 
 @dataclass(frozen=True)
-class Reading(Evidence):
+class Prediction(Observations):
     """What the encoder saw in one picture, in that picture's pixels."""
 
-    light: NDArray[np.floating]  # (8,), as in `closeup.face.appearance.lighting`
-    skin: NDArray[np.floating]  # (3,), sRGB from 0 to 1
-    person: NDArray[np.floating]  # the odds of "person", as logits over the encoder's crop
+    light: Annotated[Floats, "8"]  # as in `closeup.face.appearance.lighting`
+    skin: Vector3  # sRGB from 0 to 1
+    person: Annotated[Floats, "56 56"]  # the odds of "person", as logits over the encoder's crop
     crop_from_picture: Transform
 
     @property
@@ -48,7 +59,18 @@ class Reading(Evidence):
         inner = self.deviations[17:IBUG_LANDMARKS]
         return float(inner.mean() / (_FACE_HEIGHT * self.guess.scale))
 
-    def person_mask(self, size: int) -> NDArray[np.bool_]:
+    def transformed(self, new_from_old: Transform) -> Prediction:
+        """The prediction in a picture that is zoomed, rolled and shifted by this transform."""
+        guess = self.guess.transformed(new_from_old)
+        return replace(
+            self,
+            points=moved(self.points, new_from_old),
+            deviations=self.deviations * guess.scale / self.guess.scale,
+            guess=guess,
+            crop_from_picture=chained(self.crop_from_picture, inverse(new_from_old)),
+        )
+
+    def person_mask(self, size: int) -> Mask:
         """Where a square picture of that size shows the person."""
         logits = cv2.resize(self.person, (ENCODER_SIZE, ENCODER_SIZE))
         return cv2.warpAffine(logits, inverse(self.crop_from_picture), (size, size)) > 0.4
@@ -70,7 +92,7 @@ class Reconstructor:
         return box_of(fit, self._outline.points(fit.identity, fit.expression))
 
     def upright_framing(self, fit: HeadFit) -> Transform:
-        """The crop in which the encoder reads this head best: centred and upright."""
+        """The crop in which the encoder sees this head best: centred and upright."""
         roll = fit.angles[2]
         centre = fit.project(np.array([[0, 0, 0.06]]))[0]
         turned = framing(centre, 1, -roll, 1)
@@ -79,20 +101,20 @@ class Reconstructor:
         zoom = ENCODER_SIZE / (0.95 * ENCODER_PER_FACE * max(width, height))
         return framing(centre, zoom, -roll, ENCODER_SIZE)
 
-    def find(self, picture: NDArray, box: Box, passes: int = 2) -> Reading:
-        """Read the face near a box, each further pass framed by the one before."""
+    def find(self, picture: Rgb, box: Box, passes: int = 2) -> Prediction:
+        """The face near a box, each further pass framed by the one before."""
         crop = box_framing(box)
         for _ in range(passes - 1):
-            crop = self.upright_framing(self.read_both_ways(picture, crop).guess)
-        return self.read_both_ways(picture, crop)
+            crop = self.upright_framing(self.predict_with_flip(picture, crop).guess)
+        return self.predict_with_flip(picture, crop)
 
-    def read_both_ways(self, picture: NDArray, crop_from_picture: Transform) -> Reading:
-        """The blend of the readings of a picture and of its mirror image."""
-        return blend(self.read([picture, picture], crop_from_picture))
+    def predict_with_flip(self, picture: Rgb, crop_from_picture: Transform) -> Prediction:
+        """The blend of the predictions of a picture and of its mirror image."""
+        return blend(self.predict([picture, picture], crop_from_picture))
 
-    def read(self, pictures: Sequence[NDArray], crop_from_picture: Transform) -> list[Reading]:
-        """A reading of each picture. Every second one is taken in a mirror, to vary its errors."""
-        readings = []
+    def predict(self, pictures: Sequence[Rgb], crop_from_picture: Transform) -> list[Prediction]:
+        """One for each picture. Every second one is taken in a mirror, to vary its errors."""
+        predictions = []
         for first in range(0, len(pictures), _BATCH):
             crops = [
                 to_float(cut(picture, crop_from_picture, ENCODER_SIZE))[:, :: -1 if n % 2 else 1]
@@ -101,10 +123,10 @@ class Reconstructor:
             outputs = self._network(pictures=np.stack(crops).transpose(0, 3, 1, 2))
             for number in range(len(crops)):
                 one = {name: values[number].astype(float) for name, values in outputs.items()}
-                readings.append(self._reading(one, number % 2 == 1, crop_from_picture))
-        return readings
+                predictions.append(self._prediction(one, number % 2 == 1, crop_from_picture))
+        return predictions
 
-    def _reading(self, one: dict[str, NDArray], mirrored: bool, crop: Transform) -> Reading:
+    def _prediction(self, one: dict[str, NDArray], mirrored: bool, crop: Transform) -> Prediction:
         guess = HeadFit(
             one["identity"],
             one["expression"].clip(0, 1),
@@ -120,12 +142,10 @@ class Reconstructor:
             guess = guess.mirrored(self.model, ENCODER_SIZE)
             points, deviations = points[twins] * (-1, 1) + (ENCODER_SIZE - 1, 0), deviations[twins]
             light, person = light * _ODD_IN_X, person[:, ::-1].copy()
-        back = inverse(crop)
-        placed = guess.transformed(back)
-        deviations = deviations * placed.scale / guess.scale
-        return Reading(moved(points, back), deviations, placed, light, one["skin"], person, crop)
+        in_crop = Prediction(points, deviations, guess, light, one["skin"], person, np.eye(2, 3))
+        return in_crop.transformed(inverse(crop))
 
-    def follow(self, view: Evidence, identity: NDArray[np.float64]) -> HeadFit:
+    def follow(self, view: Observations, identity: Vector) -> HeadFit:
         """The pose and expression of a head whose identity is known."""
         known = replace(view, guess=replace(view.guess, identity=identity))
         return fit_head(
@@ -135,7 +155,7 @@ class Reconstructor:
             expression_deviation=EXPRESSION_DEVIATION,
         )[0]
 
-    def fit(self, views: Sequence[Evidence]) -> list[HeadFit]:
+    def fit(self, views: Sequence[Observations]) -> list[HeadFit]:
         """One identity for all the views, and a pose and an expression for each."""
         return fit_head(
             self.model.landmarks,
@@ -145,7 +165,7 @@ class Reconstructor:
         )
 
 
-def _heeding_the_lips(view: Evidence) -> Evidence:
+def _heeding_the_lips(view: Observations) -> Observations:
     """The parting of the lips counts for more. Left too narrow, it has teeth painted on them."""
     deviations = view.deviations.copy()
     deviations[_PARTING] *= 0.3
@@ -159,18 +179,18 @@ def box_framing(box: Box) -> Transform:
     return framing((x + width / 2, y + height / 2), zoom, 0, ENCODER_SIZE)
 
 
-def blend(readings: Sequence[Reading]) -> Reading:
-    """One reading from several of the same crop, each landmark weighted by its certainty."""
+def blend(predictions: Sequence[Prediction]) -> Prediction:
+    """One prediction from several of the same crop, each landmark weighted by its certainty."""
 
     def mean(values: list) -> NDArray[np.float64]:
         return np.mean(values, axis=0)
 
-    certainty = np.array([reading.deviations**-2.0 for reading in readings])
+    certainty = np.array([prediction.deviations**-2.0 for prediction in predictions])
     shares = certainty / certainty.sum(axis=0)
-    guesses = [reading.guess for reading in readings]
+    guesses = [prediction.guess for prediction in predictions]
     return replace(
-        readings[0],
-        points=np.einsum("rl,rlx->lx", shares, [reading.points for reading in readings]),
+        predictions[0],
+        points=np.einsum("rl,rlx->lx", shares, [prediction.points for prediction in predictions]),
         # They all come from one picture, so their blend is no surer than a typical one of them.
         deviations=certainty.mean(axis=0) ** -0.5,
         guess=HeadFit(
@@ -180,7 +200,7 @@ def blend(readings: Sequence[Reading]) -> Reading:
             float(mean([guess.scale for guess in guesses])),
             mean([guess.centre for guess in guesses]),
         ),
-        light=mean([reading.light for reading in readings]),
-        skin=mean([reading.skin for reading in readings]),
-        person=mean([reading.person for reading in readings]),
+        light=mean([prediction.light for prediction in predictions]),
+        skin=mean([prediction.skin for prediction in predictions]),
+        person=mean([prediction.person for prediction in predictions]),
     )

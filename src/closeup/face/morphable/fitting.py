@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from closeup.arrays import Points2, Vector
 from closeup.face.morphable.model import LinearShape
 from closeup.face.morphable.pose import DISTANCE, HeadFit, turn
 
@@ -18,17 +19,17 @@ System = tuple[NDArray[np.float64], NDArray[np.float64]]
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Observations:
     """Landmarks in one picture, and a first guess whose shape weights are also the prior."""
 
-    points: NDArray[np.floating]  # (N, 2), pixels
-    deviations: NDArray[np.floating]  # (N,), pixels
+    points: Points2  # pixels
+    deviations: Vector  # pixels
     guess: HeadFit
 
 
 def fit_head(
     shape: LinearShape,
-    views: Sequence[Evidence],
+    views: Sequence[Observations],
     *,
     identity_deviation: float,
     expression_deviation: float,
@@ -59,8 +60,8 @@ def fit_head(
 
 
 def _solve(
-    systems: list[System], to_prior: NDArray, deviation: float
-) -> tuple[NDArray, list[NDArray]]:
+    systems: list[System], to_prior: Vector, deviation: float
+) -> tuple[Vector, list[Vector]]:
     """The step of the identity, and that of each view's own unknowns."""
     count = len(to_prior)
     matrix, vector = np.eye(count) / deviation**2, to_prior / deviation**2
@@ -75,7 +76,7 @@ def _solve(
     return change, [own[:, -1] - own[:, :-1] @ change for own in eliminated]
 
 
-def _pin_overshoots(system: System, fit: HeadFit, step: NDArray) -> int:
+def _pin_overshoots(system: System, fit: HeadFit, step: Vector) -> int:
     """Hold each expression that the step takes past 0 or 1 at that end, and count them."""
     normal, slope = system
     wanted = fit.expression + step[:-_POSE]
@@ -89,9 +90,9 @@ def _pin_overshoots(system: System, fit: HeadFit, step: NDArray) -> int:
 
 def _normal_equations(
     shape: LinearShape,
-    view: Evidence,
+    view: Observations,
     fit: HeadFit,
-    identity: NDArray,
+    identity: Vector,
     expression_deviation: float,
     sparsity: float,
 ) -> System:
@@ -121,7 +122,7 @@ def _normal_equations(
     return normal, slope
 
 
-def _moved(fit: HeadFit, identity: NDArray[np.float64], step: NDArray[np.float64]) -> HeadFit:
+def _moved(fit: HeadFit, identity: Vector, step: Vector) -> HeadFit:
     pose = step[-_POSE:]
     return HeadFit(
         identity,

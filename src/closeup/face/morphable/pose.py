@@ -1,10 +1,12 @@
 """One head as one picture shows it: shape weights, pose and camera."""
 
 from dataclasses import dataclass, replace
+from typing import Annotated
 
+import cv2
 import numpy as np
-from numpy.typing import NDArray
 
+from closeup.arrays import Floats, Matrix3, Points2, Points3, Vector, Vector3
 from closeup.face.morphable.model import HeadModel
 from closeup.geometry.camera import Camera
 
@@ -18,25 +20,25 @@ _OPENCV_FROM_VIEW = np.diag([1.0, -1.0, -1.0])
 class HeadFit:
     """View axes are the head's own when it faces the camera: X right, Y up, Z to the camera."""
 
-    identity: NDArray[np.float64]  # (I,), in standard deviations
-    expression: NDArray[np.float64]  # (E,), from 0 to 1
-    view_from_head: NDArray[np.float64]  # (3, 3)
+    identity: Vector  # in standard deviations
+    expression: Vector  # from 0 to 1
+    view_from_head: Matrix3
     scale: float  # pixels a metre
-    centre: NDArray[np.float64]  # (2,), the pixel of the head's origin
+    centre: Annotated[Floats, "2"]  # the pixel of the head's origin
 
     def camera(self, width: int, height: int) -> Camera:
         """The camera that looks straight at the head and draws it where the picture has it."""
         focal = self.scale * DISTANCE
         K = np.array([[focal, 0, self.centre[0]], [0, focal, self.centre[1]], [0, 0, 1]])
-        R = _OPENCV_FROM_VIEW @ self.view_from_head
+        R = np.asarray(_OPENCV_FROM_VIEW @ self.view_from_head, float)
         return Camera(width, height, K, R, np.array([0, 0, DISTANCE]))
 
-    def project(self, points: NDArray[np.floating]) -> NDArray[np.float64]:
-        """Points of the head (N, 3) to pixels (N, 2)."""
+    def project(self, points: Points3) -> Points2:
+        """Points of the head to pixels."""
         return self.camera(0, 0).project(points)
 
-    def transformed(self, new_from_old: NDArray[np.floating]) -> HeadFit:
-        """The fit in a picture that is zoomed, rolled and shifted by this transform (2, 3)."""
+    def transformed(self, new_from_old: Annotated[Floats, "2 3"]) -> HeadFit:
+        """The fit in a picture that is zoomed, rolled and shifted by this transform."""
         linear = new_from_old[:2, :2]
         zoom = float(np.sqrt(np.linalg.det(linear)))
         roll = np.eye(3)
@@ -68,22 +70,17 @@ class HeadFit:
         return first, second, third
 
 
-def rotation(yaw: float, pitch: float = 0.0, roll: float = 0.0) -> NDArray[np.float64]:
+def rotation(yaw: float, pitch: float = 0.0, roll: float = 0.0) -> Matrix3:
     """The view_from_head that has these `HeadFit.angles`."""
-    about_x, about_y, about_z = turn(np.diag(np.radians([pitch, yaw, roll])))
+    about_x, about_y, about_z = map(turn, np.diag(np.radians([pitch, yaw, roll])))
     return about_z @ about_x @ about_y
 
 
-def turn(vectors: NDArray[np.floating]) -> NDArray[np.float64]:
-    """Rotation vectors (..., 3) to matrices (..., 3, 3), by Rodrigues's formula."""
-    angle = np.linalg.norm(vectors, axis=-1)[..., None, None]
-    cross = np.cross(np.eye(3), vectors[..., None, :])
-    half = np.sinc(angle / (2 * np.pi))
-    return np.eye(3) + np.sinc(angle / np.pi) * cross + 0.5 * half**2 * cross @ cross
+def turn(vector: Vector3) -> Matrix3:
+    """A rotation vector as a matrix."""
+    return cv2.Rodrigues(np.asarray(vector, float))[0]
 
 
-def nearest_rotation(matrices: NDArray[np.floating]) -> NDArray[np.float64]:
-    """The rotations (..., 3, 3) closest to averages of rotations."""
-    left, _, right = np.linalg.svd(matrices)
-    left[..., 2] *= np.linalg.det(left @ right)[..., None]
-    return left @ right
+def nearest_rotation(matrix: Matrix3) -> Matrix3:
+    """The rotation closest to an average of rotations."""
+    return turn(cv2.Rodrigues(matrix)[0])  # OpenCV orthogonalises first, by an SVD.

@@ -1,15 +1,18 @@
 """A user's own restorer, of the signature that GFPGAN and CodeFormer are exported with."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
+from closeup.arrays import Points2, Rgb8, RgbFloat
 from closeup.errors import CloseupError
 from closeup.face.crop import cut, inverse
 from closeup.face.restoration.paste import feathered
+from closeup.face.restoration.protocol import FaceCrop, portrait_size
 from closeup.imaging.pictures import to_uint8
+from closeup.imaging.resample import resize
 from closeup.networks.runner import open_network
 from closeup.options.face import PortraitOptions
 
@@ -18,9 +21,20 @@ OUTSIDE_SIZE = 512
 _FFHQ_POINTS = np.array([[193, 240], [319, 240], [256.6, 314], [201.3, 371.4], [313.1, 371.2]])
 
 
-def restore_outside(
-    path: Path, portrait: NDArray[np.float32], landmarks: NDArray, options: PortraitOptions
-) -> NDArray[np.uint8]:
+@dataclass(frozen=True)
+class OutsideRestorer:
+    """The restorer in an ONNX file. It gives one candidate."""
+
+    path: Path
+    options: PortraitOptions
+
+    def __call__(self, crop: FaceCrop, count: int) -> list[Rgb8]:
+        size = max(portrait_size(crop.side), OUTSIDE_SIZE)
+        enlarged = resize(crop.pixels, size, size).clip(0, 1)
+        return [_restore(self.path, enlarged, crop.prediction_at(size).points, self.options)]
+
+
+def _restore(path: Path, portrait: RgbFloat, landmarks: Points2, options: PortraitOptions) -> Rgb8:
     """Align an enlarged crop by its 68 landmarks, restore it, and blend the result back."""
     network = open_network(path, options.device)
     (name, shape), *others = network.inputs.items()

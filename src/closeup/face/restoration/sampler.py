@@ -4,27 +4,34 @@ The estimator predicts the mean portrait and how far the truth may lie from it. 
 remainder is diffused, which is why a few steps are enough.
 """
 
+from dataclasses import dataclass
 from functools import partial
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from closeup.arrays import Rgb8
 from closeup.face.restoration.diffusion import sample, sampling_levels
+from closeup.face.restoration.protocol import PORTRAIT_SIZE, FaceCrop, portrait_size
 from closeup.geometry.parallel import ahead
 from closeup.imaging.pictures import to_uint8
 from closeup.imaging.resample import resize
 from closeup.networks.runner import Network, load_network
 from closeup.options.face import PortraitOptions
+from closeup.options.face_presets import FACE_PRESETS
 
-PORTRAIT_SIZE = 256
-LARGEST_PORTRAIT = 1024
 GUIDE_SIZE = 64
 
 
-def portrait_size(side: int) -> int:
-    """The size of a crop's portrait. A crop that is larger than the networks' keeps its detail."""
-    return min(max(side, PORTRAIT_SIZE), LARGEST_PORTRAIT)
+@dataclass(frozen=True)
+class DiffusionRestorer:
+    """Our own restorer."""
+
+    options: PortraitOptions
+
+    def __call__(self, crop: FaceCrop, count: int) -> list[Rgb8]:
+        return draw_portraits(crop.pixels, self.options, count)
 
 
 def restorer_inputs(small: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
@@ -47,31 +54,31 @@ def restorer_inputs(small: NDArray[np.float32]) -> tuple[NDArray[np.float32], ND
 def draw_portraits(
     small: NDArray[np.float32], options: PortraitOptions, count: int
 ) -> list[NDArray[np.uint8]]:
-    """So many restorations of a square crop. At a fidelity of 1 they are all the same."""
+    """So many restorations of a square crop. At a fidelity of 1 there is only one."""
     enlarged, guide = restorer_inputs(small)
     # The face and its mirror image are restored apart, since their errors partly cancel.
-    turns = [1] if options.quality == "fast" else [1, -1]
+    flips = [1, -1] if FACE_PRESETS[options.quality].self_ensemble else [1]
     estimates = load_network("restorer", options)(
-        enlarged=np.stack([enlarged[:, ::turn].transpose(2, 0, 1) for turn in turns]),
-        guide=np.stack([guide.transpose(2, 0, 1)] * len(turns)),
+        enlarged=np.stack([enlarged[:, ::flip].transpose(2, 0, 1) for flip in flips]),
+        guide=np.stack([guide.transpose(2, 0, 1)] * len(flips)),
     )
-    means = [_upright(mean, turn) for mean, turn in zip(estimates["mean"], turns, strict=True)]
+    means = [_upright(mean, flip) for mean, flip in zip(estimates["mean"], flips, strict=True)]
     mean = np.mean(means, axis=0)
     finish = partial(_finish, small, enlarged, _need(len(small), mean - enlarged))
     if options.fidelity == 1:
-        return [finish(mean)] * count
+        return [finish(mean)]
 
     denoiser = load_network("restorer-denoiser", options)
 
     def draw(number: int) -> NDArray[np.uint8]:
-        side = number % len(turns)
+        side = number % len(flips)
         (residual,) = sample(
             partial(_denoise, denoiser, estimates["features"][side : side + 1]),
             (1, 3, PORTRAIT_SIZE, PORTRAIT_SIZE),
             sampling_levels(options.steps),
             np.random.default_rng([options.seed, number]),
         )
-        drawn = means[side] + _upright(estimates["spread"][side] * residual, turns[side])
+        drawn = means[side] + _upright(estimates["spread"][side] * residual, flips[side])
         detail = _unseen_by_the_camera(drawn - mean, len(small))
         return finish(mean + (1 - options.fidelity) * detail)
 
@@ -82,9 +89,9 @@ def _denoise(network: Network, features: NDArray, noisy: NDArray, alpha_bar: flo
     return network(noisy=noisy, alpha_bar=np.array([alpha_bar]), features=features)["clean"]
 
 
-def _upright(planes: NDArray[np.float32], turn: int) -> NDArray[np.float32]:
+def _upright(planes: NDArray[np.float32], flip: int) -> NDArray[np.float32]:
     picture = cv2.merge(list(planes))
-    return np.asarray(picture if turn == 1 else cv2.flip(picture, 1))
+    return np.asarray(picture if flip == 1 else cv2.flip(picture, 1))
 
 
 def _unseen_by_the_camera(detail: NDArray[np.float32], size: int) -> NDArray[np.float32]:

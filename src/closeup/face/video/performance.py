@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from closeup.face.detection.locate import Target
 from closeup.face.morphable.encoder import Reconstructor
-from closeup.face.morphable.fitting import Evidence
+from closeup.face.morphable.fitting import Observations
 from closeup.face.morphable.pose import HeadFit
-from closeup.face.pipeline import Face, finish_faces, sight_crop
+from closeup.face.pipeline import Face, finish_faces, restore_window
 from closeup.face.video.smooth import smooth_fits
 from closeup.face.video.track import Track
 from closeup.options.face import FaceOptions
@@ -44,21 +44,23 @@ class Recording:
     def __init__(self, track: Track, options: FaceOptions) -> None:
         self.track, self._options = track, options
         self.times: list[float] = []
-        self._evidence: list[Evidence] = []
+        self._observations: list[Observations] = []
         self._keepers: dict[int, _Keeper] = {}
         self._size = 0, 0
 
     def add(self, rgb: NDArray[np.uint8], time: float) -> None:
         """Note the track as it is in this frame."""
-        reading = self.track.reading
+        prediction = self.track.prediction
         self._size = rgb.shape[1], rgb.shape[0]
         points, deviations = (
-            each.astype(np.float32) for each in (reading.points, reading.deviations)
+            each.astype(np.float32) for each in (prediction.points, prediction.deviations)
         )
-        self._evidence.append(Evidence(points, deviations, reading.guess))
+        self._observations.append(Observations(points, deviations, prediction.guess))
         self.times.append(time)
-        yaw = reading.guess.angles[0]
-        merit = reading.guess.scale**0.5 * (1.3 + np.cos(np.radians(yaw))) / reading.uncertainty
+        yaw = prediction.guess.angles[0]
+        merit = (
+            prediction.guess.scale**0.5 * (1.3 + np.cos(np.radians(yaw))) / prediction.uncertainty
+        )
         sector = int(np.clip(round(yaw / _YAW_STEP), -3, 3))
         if not self.track.misses and (
             sector not in self._keepers or merit > self._keepers[sector].merit
@@ -77,8 +79,8 @@ class Recording:
         options = self._options
         best, *others = sorted(self._keepers.values(), key=lambda keeper: -keeper.merit)
         few = replace(options, samples=min(options.candidate_count, _FURTHER_SAMPLES))
-        sightings = [
-            sight_crop(
+        restored = [
+            restore_window(
                 each.crop,
                 self._size,
                 replace(each.target, number=number),
@@ -87,10 +89,10 @@ class Recording:
             for each in (best, *others)
             if each.merit > 0.4 * best.merit
         ]
-        face = finish_faces(sightings, options)[0]
+        face = finish_faces(restored, options)[0]
         reconstructor = Reconstructor(options)
-        fits = [reconstructor.follow(evidence, face.fit.identity) for evidence in self._evidence]
-        deviations = np.array([np.median(evidence.deviations) for evidence in self._evidence])
+        fits = [reconstructor.follow(each, face.fit.identity) for each in self._observations]
+        deviations = np.array([np.median(each.deviations) for each in self._observations])
         times = np.array(self.times)
         fits = smooth_fits(fits, deviations, times)
         return Performance(face, best.frame, self.track.first_frame, times, fits)

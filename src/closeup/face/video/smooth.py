@@ -32,7 +32,7 @@ def smooth_fits(fits: Sequence[HeadFit], deviations: NDArray, times: NDArray) ->
         ]
     )
     poses = smooth_series(poses, noise, times, _POSE_ACCELERATION)
-    turns = nearest_rotation(poses[:, 2:11].reshape(-1, 3, 3))
+    turns = map(nearest_rotation, poses[:, 2:11].reshape(-1, 3, 3))
     expressions = _EXPRESSION_REACH * np.array([fit.expression for fit in fits])
     expressions = smooth_series(expressions, noise, times, _EXPRESSION_ACCELERATION)
     expressions = np.clip(expressions / _EXPRESSION_REACH, 0, 1)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from closeup.face.crop import Box, Window, cut, framing
 from closeup.face.detection.detector import match_boxes
 from closeup.face.detection.locate import Target, locate_faces
-from closeup.face.morphable.encoder import Reading, Reconstructor
+from closeup.face.morphable.encoder import Prediction, Reconstructor
 from closeup.imaging.pictures import Picture, to_float
 from closeup.options.face import PortraitOptions
 
@@ -26,7 +26,7 @@ class Track:
 
     first_frame: int
     confidence: float | None
-    reading: Reading  # in the latest frame's pixels
+    prediction: Prediction  # in the latest frame's pixels
     box: Box
     thumbnail: NDArray[np.float32] = field(repr=False)
     confirmations: int = 1
@@ -69,18 +69,18 @@ class Tracker:
         self._tracks = kept
 
     def _follow(self, track: Track, rgb: NDArray[np.uint8]) -> bool:
-        reading, box = self._read(rgb, track.box, track.reading)
+        prediction, box = self._read(rgb, track.box, track.prediction)
         thumbnail = _thumbnail(rgb, box)
         changed = float(np.abs(thumbnail - track.thumbnail).mean()) > _CHANGED
         centre = np.add(box[:2], np.divide(box[2:], 2))
         inside = bool(np.all((centre > 0) & (centre < rgb.shape[1::-1])))
-        if reading.uncertainty > _LOST or changed or not inside:
+        if prediction.uncertainty > _LOST or changed or not inside:
             if self._options.aligned:  # the face is still somewhere in the picture
                 (whole,) = locate_faces(Picture(rgb), self._options)
-                track.reading, track.box = self._read(rgb, whole.box)
+                track.prediction, track.box = self._read(rgb, whole.box)
                 track.thumbnail = _thumbnail(rgb, track.box)
             return self._options.aligned
-        track.reading, track.box, track.thumbnail = reading, box, thumbnail
+        track.prediction, track.box, track.thumbnail = prediction, box, thumbnail
         return True
 
     def _confirm_and_start(self, targets: list[Target], rgb: NDArray[np.uint8]) -> None:
@@ -98,25 +98,29 @@ class Tracker:
         self._tracks = [track for track in self._tracks if track.misses < _MISSES]
         for number, target in enumerate(targets):
             if number not in found.values():
-                reading, box = self._read(rgb, target.box)
-                if reading.uncertainty <= _LOST or not self._detects:
+                prediction, box = self._read(rgb, target.box)
+                if prediction.uncertainty <= _LOST or not self._detects:
                     thumbnail = _thumbnail(rgb, box)
                     self._tracks.append(
-                        Track(self._frame, target.confidence, reading, box, thumbnail)
+                        Track(self._frame, target.confidence, prediction, box, thumbnail)
                     )
 
-    def _read(self, rgb: NDArray, box: Box, last: Reading | None = None) -> tuple[Reading, Box]:
+    def _read(
+        self, rgb: NDArray, box: Box, last: Prediction | None = None
+    ) -> tuple[Prediction, Box]:
         reconstructor = self._reconstructor
         if last is None:
-            reading = reconstructor.find(rgb, box)
+            prediction = reconstructor.find(rgb, box)
         else:
-            reading = reconstructor.read_both_ways(rgb, reconstructor.upright_framing(last.guess))
+            prediction = reconstructor.predict_with_flip(
+                rgb, reconstructor.upright_framing(last.guess)
+            )
             # After a quick move the face lay off centre, where it is read less well.
-            if np.abs(np.subtract(reconstructor.box(reading.guess), box)).max() > 0.15 * box[3]:
-                reading = reconstructor.read_both_ways(
-                    rgb, reconstructor.upright_framing(reading.guess)
+            if np.abs(np.subtract(reconstructor.box(prediction.guess), box)).max() > 0.15 * box[3]:
+                prediction = reconstructor.predict_with_flip(
+                    rgb, reconstructor.upright_framing(prediction.guess)
                 )
-        return reading, reconstructor.box(reading.guess)
+        return prediction, reconstructor.box(prediction.guess)
 
 
 def _thumbnail(rgb: NDArray[np.uint8], box: Box) -> NDArray[np.float32]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from closeup.face.morphable.fitting import Evidence, fit_head
+from closeup.face.morphable.fitting import Observations, fit_head
 from closeup.face.morphable.model import HeadModel, LinearShape, Part
 from closeup.face.morphable.pose import DISTANCE, HeadFit
 from closeup.jobs.progress import progress
@@ -74,7 +74,7 @@ def _spread_out(typical: NDArray) -> list[int]:
 
 
 def _fit(shape: LinearShape, views: list[NDArray]) -> list[HeadFit]:
-    evidence = []
+    observations = []
     for points in views:
         linear, shift = similarity(shape.mean, points)
         scale = float(np.cbrt(np.linalg.det(linear)))
@@ -86,9 +86,14 @@ def _fit(shape: LinearShape, views: list[NDArray]) -> list[HeadFit]:
         metres = np.full(len(points), _FREE_DEVIATION)
         metres[: len(_AGREED)] = _AGREED_DEVIATIONS
         deviations = scale * metres * (1 + 2 * turned**2 + 2 * hidden)
-        evidence.append(Evidence(points[:, :2] * _UP[:2], deviations, guess))
+        observations.append(Observations(points[:, :2] * _UP[:2], deviations, guess))
     return fit_head(
-        shape, evidence, identity_deviation=0.8, expression_deviation=0.4, sparsity=5, iterations=7
+        shape,
+        observations,
+        identity_deviation=0.8,
+        expression_deviation=0.4,
+        sparsity=5,
+        iterations=7,
     )
 
 

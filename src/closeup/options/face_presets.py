@@ -1,0 +1,24 @@
+"""What `fast`, `standard` and `best` mean for faces."""
+
+from dataclasses import dataclass
+
+from closeup.options.common import Quality
+
+
+@dataclass(frozen=True)
+class FacePreset:
+    """Everything that `--quality` decides in `face` and `restore`."""
+
+    samples: int  # candidates, unless --samples says otherwise
+    self_ensemble: bool  # also restore the mirror image, whose errors partly cancel
+    encoder_passes: int  # each is framed by the one before
+    atlas_size: int  # even the least has more texels on the face than a portrait has pixels
+    doubled_pixels: float  # a picture up to this size is also searched at twice its size
+    extras: bool  # renders, albedo, depth and wrinkles
+
+
+FACE_PRESETS: dict[Quality, FacePreset] = {
+    "fast": FacePreset(1, False, 2, 512, 0.1e6, False),
+    "standard": FacePreset(10, True, 2, 1024, 2.2e6, True),
+    "best": FacePreset(10, True, 3, 2048, 9e6, True),
+}
