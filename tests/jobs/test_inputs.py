@@ -1,11 +1,9 @@
 from pathlib import Path
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from closeup import CloseupError
-from closeup.jobs.inputs import InputGuard, list_inputs
+from closeup.jobs.inputs import list_inputs
 
 AWKWARD = [
     f"{folder}{stem}.{kind}"
@@ -38,13 +36,3 @@ def test_shared_stems_get_predictable_names():
 def test_names_never_clash(paths):
     names = [source.name.lower() for source in list_inputs(map(Path, paths), {".jpg"})]
     assert len(set(names)) == len(set(paths))
-
-
-def test_guard_knows_an_input_under_any_name(tmp_path):
-    make(tmp_path, "in/a.png", "other.png")
-    (tmp_path / "link").symlink_to(tmp_path / "in")
-    guard = InputGuard([tmp_path / "in" / "a.png"])
-    guard.check(tmp_path / "other.png", tmp_path / "new.png")
-    for output in (tmp_path / "link" / "a.png", tmp_path / "in"):
-        with pytest.raises(CloseupError, match="overwrite"):
-            guard.check(output)

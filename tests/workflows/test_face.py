@@ -106,7 +106,13 @@ def test_listing_choosing_and_rerunning_lose_nothing_of_the_users(two_faces, tmp
     (folder / "face-01/mine.blend").write_text("work")
     assert main([*call, "--box", "55,19,29,37"]) == 0
     assert faces_in(folder)[0]["box"] == [55, 19, 29, 37]
-    assert [path.name for path in (folder / "face-01").iterdir()] == ["mine.blend"]
+    assert main([*call, "--list"]) == 0
+    assert [(face["folder"], "files" in face) for face in faces_in(folder)] == [
+        ("face-00", True),
+        ("face-01", True),
+    ]
+    assert (folder / "face-01/mine.blend").exists() and (folder / "face-01/head.glb").exists()
+    assert "face-01/head.glb" in (tmp_path / "index.html").read_text("utf-8")
 
 
 def test_each_bad_input_gets_one_line_and_the_rest_is_done(two_faces, tmp_path, capsys):

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from closeup.cli.output import print_text
-from closeup.cli.parameters import FLAGS, InputPaths, OutFolder
+from closeup.cli.parameters import FLAGS, InputPaths, OutFolder, Overwrite
 from closeup.jobs.progress import say
 from closeup.options.capture import CaptureOptions, MatchOptions
 
@@ -19,9 +19,7 @@ def capture(
     """Give a volumetric video the colours and detail of a few stills."""
     from closeup.workflows.capture import capture_take
 
-    result = capture_take(take, out, options)
-    say(f"{len(result.frames)} frame(s) finished; see {out / 'index.html'}")
-    return result
+    return capture_take(take, out, options)
 
 
 def check(
@@ -34,14 +32,14 @@ def check(
     frames: Annotated[
         str | None, Parameter(help="Frame numbers, such as `0-99`. By default three, spread out.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> Any:
     """Say whether a take's files and calibration are right, and if not, how."""
     from closeup.workflows.check import check_take
 
-    result = check_take(take, out, frames)
+    result = check_take(take, out, frames, overwrite)
     for view in result.views:
         print_text(f"frame {view.frame}, {view.camera}: {view.verdict}")
-    say(f"{len(result.failures) or 'No'} problem(s); see {out / 'index.html'}")
     return result
 
 
@@ -57,5 +55,5 @@ def match_colour(
     from closeup.workflows.match_colour import match_colour_files
 
     result = match_colour_files(inputs, to, out, options)
-    say(f"{len(result.results)} picture(s) corrected into {out}, with {result.cube.name}")
+    say(f"{len(result.results)} picture(s) corrected, with {result.cube}")
     return result

@@ -28,8 +28,9 @@ def compare(
     b: Path,
     /,
     *,
-    out: Annotated[Path, Parameter(alias="-o")] = Path("closeup-heat.png"),
+    out: Annotated[Path | None, Parameter(alias="-o")] = None,
     resize: bool = False,
+    overwrite: bool = False,
 ) -> Any:
     """Measure how far apart two pictures or two meshes are.
 
@@ -40,14 +41,20 @@ def compare(
     b
         Another of the same kind.
     out
-        The heat map's PNG file, or a folder for `heat.png`.
+        The heat map's PNG file, or a folder for `heat.png`. By default `closeup-heat.png`.
     resize
         Enlarge the smaller picture to the size of the other, by bicubic interpolation.
+    overwrite
+        Replace the heat map in that file even if it is of another pair, or was edited.
     """
     from closeup.workflows import compare as workflow
 
-    heat_map = out if out.suffix.lower() in (".png", ".jpg") else out / "heat.png"
-    result = workflow.compare(a, b, heat_map, resize)
+    if out is not None and out.suffix.lower() in (".png", ".jpg"):
+        heat_map = out
+    else:
+        wanted = out / "heat.png" if out else Path("closeup-heat.png")
+        heat_map = workflow.free_heat_map(a, b, wanted, overwrite)
+    result = workflow.compare(a, b, heat_map, resize, overwrite)
     for name in (field.name for field in fields(result) if field.repr):
         print_text(f"{_LABELS[name]:<18}{getattr(result, name):.5g}")
     say(f"Heat map: {heat_map}")

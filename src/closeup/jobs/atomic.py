@@ -1,12 +1,14 @@
 """Output that appears whole or not at all."""
 
+from __future__ import annotations  # Training imports this on Python 3.12.
+
 import dataclasses
 import errno
 import json
 import math
 import secrets
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -41,24 +43,18 @@ def atomic_file(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def atomic_folder(path: Path, stale: Sequence[str] = ()) -> Iterator[Path]:
-    """A hidden folder that becomes `path` when the block ends well.
-
-    If `path` exists, the new entries replace their namesakes one by one, and old entries that
-    match a pattern in `stale` go. Whatever else the user keeps there stays.
-    """
-    with _staged(path, reported_as=path) as partial:
-        partial.mkdir()
-        yield partial
-        if not path.exists():
-            partial.rename(path)
-            return
-        fresh = {entry.name for entry in partial.iterdir()}
-        for old in list(path.iterdir()):
-            if old.is_dir() if old.name in fresh else any(map(old.match, stale)):
-                remove(old)
-        for name in sorted(fresh):
-            (partial / name).replace(path / name)
+def writing(path: Path) -> Iterator[None]:
+    """Turn the system's errors into one line about `path`."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise DiskFullError(
+                f"{path}: the disk is full; make room and run the command again."
+            ) from error
+        raise CloseupError(
+            f"{path}: cannot be written ({error.strerror or error}); choose another place."
+        ) from error
 
 
 def save_bytes(path: Path, content: bytes) -> None:
@@ -109,17 +105,9 @@ def _plain(value: Any) -> Any:
 @contextmanager
 def _staged(path: Path, reported_as: Path) -> Iterator[Path]:
     partial = path.parent / f"{PARTIAL_PREFIX}{secrets.token_hex(6)}{path.suffix}"
-    try:
+    with writing(reported_as):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield partial
         finally:
             remove(partial)
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            raise DiskFullError(
-                f"{reported_as}: the disk is full; make room and run the command again."
-            ) from error
-        raise CloseupError(
-            f"{reported_as}: cannot be written ({error.strerror or error}); choose another place."
-        ) from error

@@ -38,7 +38,7 @@ def run_batch[Item, Result](
     """Do `work` for each item. One that fails is reported in a line, and the rest are done.
 
     With `cluster`, the address of a Dask scheduler, `work` and the items are pickled, and paths
-    in them must be absolute. `on_result` runs in this process as each item ends well.
+    in them must be absolute. `on_result` runs here as each item ends well, and may still fail it.
     """
     results: dict[int, Result] = {}
     failures: dict[int, Failure] = {}
@@ -46,15 +46,15 @@ def run_batch[Item, Result](
         finished = _as_finished(executor, window, work, items)
         for index, future in progress(finished, description, len(items)):
             try:
-                results[index] = future.result()
+                result = future.result()
+                if on_result is not None:
+                    on_result(items[index], result)
+                results[index] = result
             except UsageError, DiskFullError:
                 raise
             except Exception as error:
                 failures[index] = Failure(str(items[index]), describe(error, str(items[index])))
                 complain(failures[index].message)
-                continue
-            if on_result is not None:
-                on_result(items[index], results[index])
     return Batch(
         [results[index] for index in sorted(results)],
         [failures[index] for index in sorted(failures)],

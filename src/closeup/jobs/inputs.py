@@ -2,12 +2,13 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from closeup.errors import CloseupError, UsageError
+from closeup.errors import UsageError
 from closeup.formats.links import folded
+from closeup.jobs.ledger import Origin
 
 Inputs = Path | str | Iterable[Path | str]
 
@@ -20,9 +21,18 @@ class Source:
 
     path: Path
     name: str
+    origin: Origin = field(default_factory=Origin)  # once `place_sources` has looked
 
     def __str__(self) -> str:
         return str(self.path)
+
+
+def named_paths(inputs: Inputs) -> list[Path]:
+    """The files and folders as they were given."""
+    named = [Path(inputs)] if isinstance(inputs, Path | str) else [Path(one) for one in inputs]
+    if not named:
+        raise UsageError("No input; name at least one file or folder.")
+    return named
 
 
 def list_inputs(inputs: Inputs, suffixes: Collection[str], out: Path | None = None) -> list[Source]:
@@ -31,19 +41,18 @@ def list_inputs(inputs: Inputs, suffixes: Collection[str], out: Path | None = No
     A missing file or a folder with nothing to use stays in the list, so that it fails in its turn
     and the others are still done.
     """
-    named = [Path(inputs)] if isinstance(inputs, Path | str) else [Path(one) for one in inputs]
-    if not named:
-        raise UsageError("No input; name at least one file or folder.")
     unique: dict[str, Path] = {}
-    for path in named:
+    for path in named_paths(inputs):
         for file in list(files_under(path, suffixes, out)) or [path]:
             unique.setdefault(os.path.abspath(file), file)  # noqa: PTH100 (links keep their names)
     return name_sources(list(unique.values()))
 
 
-def name_sources(paths: list[Path]) -> list[Source]:
+def name_sources(
+    paths: list[Path], is_free: Callable[[Path, str], bool] = lambda _path, _name: True
+) -> list[Source]:
     """Files with distinct names for their outputs."""
-    return [Source(path, name) for path, name in zip(paths, _distinct_names(paths), strict=True)]
+    return [Source(*pair) for pair in zip(paths, _distinct_names(paths, is_free), strict=True)]
 
 
 def files_under(folder: Path, suffixes: Collection[str], out: Path | None = None) -> Iterator[Path]:
@@ -61,35 +70,7 @@ def files_under(folder: Path, suffixes: Collection[str], out: Path | None = None
                 yield Path(parent, name)
 
 
-class InputGuard:
-    """Knows a job's inputs under any spelling or link, and refuses outputs that would harm one."""
-
-    def __init__(self, inputs: Iterable[Path | Source] = ()) -> None:
-        self._identities: set[object] = set()
-        self.add(inputs)
-
-    def add(self, inputs: Iterable[Path | Source]) -> None:
-        """Protect these files too."""
-        paths = (one.path if isinstance(one, Source) else one for one in inputs)
-        self._identities.update(*(_identities(path) for path in paths if path.is_file()))
-
-    def check(self, *outputs: Path) -> None:
-        """Raise if an output is an input, or is a folder that holds one."""
-        for output in outputs:
-            for file in output.rglob("*") if output.is_dir() else [output]:
-                if file.is_file() and _identities(file) & self._identities:
-                    raise CloseupError(
-                        f"{file}: the output would overwrite this input; give -o another folder."
-                    )
-
-
-def _identities(path: Path) -> set[object]:
-    """The inode catches links and case; the path holds on a worker, where device numbers differ."""
-    status = path.stat()
-    return {(status.st_dev, status.st_ino), path.resolve()}
-
-
-def _distinct_names(paths: list[Path]) -> list[str]:
+def _distinct_names(paths: list[Path], is_free: Callable[[Path, str], bool]) -> list[str]:
     """The stem; where that is shared, stem-extension; then folder-stem; then stem-1, stem-2."""
     names: dict[int, str] = {}
     taken = {"index.html", ".", "..", ""}
@@ -101,14 +82,19 @@ def _distinct_names(paths: list[Path]) -> list[str]:
         wanted = {index: spell(path) for index, path in enumerate(paths) if index not in names}
         counts = Counter(map(folded, wanted.values()))
         for index, name in wanted.items():
-            if counts[folded(name)] == 1 and folded(name) not in taken:
+            if (
+                counts[folded(name)] == 1
+                and folded(name) not in taken
+                and is_free(paths[index], name)
+            ):
                 names[index] = name
                 taken.add(folded(name))
     numbers: Counter[str] = Counter()
     for index, path in enumerate(paths):
         while index not in names:
             numbers[path.stem] += 1
-            if folded(name := f"{path.stem}-{numbers[path.stem]}") not in taken:
+            name = f"{path.stem}-{numbers[path.stem]}"
+            if folded(name) not in taken and is_free(path, name):
                 names[index] = name
                 taken.add(folded(name))
     return [names[index] for index in range(len(paths))]

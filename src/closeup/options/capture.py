@@ -52,6 +52,8 @@ class MatchOptions:
     """`srat` is the paper's own method: the mean of one spline for each couple."""
     quality: Quality = "standard"
     """Learn from up to 4, 12 or 32 of the pictures."""
+    overwrite: bool = False
+    """Replace Closeup's own outputs even if you have edited them. Other files never are."""
 
 
 def choose_frames(frames: str | None, numbers: Sequence[int]) -> set[int]:

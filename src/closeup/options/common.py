@@ -20,6 +20,8 @@ class CommonOptions:
     """A folder of weights from `closeup train`. What it lacks comes from the package."""
     device: Device = "auto"
     """Where the networks run. `auto` takes CUDA if ONNX Runtime's GPU build is installed."""
+    overwrite: bool = False
+    """Replace Closeup's own outputs even if you have edited them. Other files never are."""
 
 
 def require_range(name: str, value: float, lowest: float, highest: float) -> None:

@@ -68,6 +68,8 @@ class PackOptions:
     """Let the reconstructor fit the heads that have no label, or a poor one in profile."""
     seed: int = 0
     """Seeds the choice of photos."""
+    overwrite: bool = False
+    """Replace a pack that was made from other DATA, or edited."""
 
     def __post_init__(self) -> None:
         require_range("seed", self.seed, 0, 2**32 - 1)

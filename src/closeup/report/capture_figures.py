@@ -55,7 +55,7 @@ class _Model:
         return to_uint8(rgb / 255)
 
 
-def save_couple(out: Path, index: int, couple: Couple, table: Table) -> list[Path]:
+def save_couple(out: Path, index: int, couple: Couple, table: Table) -> None:
     """`report/couple-NN.jpg`: the frame, the frame corrected, and the still."""
     shot, still = couple.shot, couple.still
     panels = [
@@ -65,7 +65,6 @@ def save_couple(out: Path, index: int, couple: Couple, table: Table) -> list[Pat
     ]
     path = out / "report" / f"couple-{index:02d}.jpg"
     save_picture(path, np.hstack([_panel(*panel) for panel in panels]))
-    return [path]
 
 
 def save_comparison(out: Path, pair: Pair, up: Sequence[float]) -> None:

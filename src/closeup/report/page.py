@@ -2,23 +2,15 @@
 
 import math
 import os
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Any
 from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from closeup.jobs.atomic import save_bytes
-
-
-def write_page(path: Path, template: str, **context: Any) -> Path:
-    """Fill a template from `report/templates`, which extends `base.html`, and save it."""
-    save_bytes(path, render_page(template, **context).encode(errors="replace"))
-    return path
-
 
 def render_page(template: str, **context: Any) -> str:
-    """A template's text. Every value is escaped; put paths through the `url` filter."""
+    """Fill a template, which extends `base.html`. Paths need the `url` filter."""
     return _ENVIRONMENT.get_template(template).render(**context)
 
 

@@ -6,26 +6,26 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from closeup.capture.take.inspect import inspect_take
+from closeup.capture.take.inspect import Inspected, inspect_take
 from closeup.capture.take.listing import Frame, Take, find_take
-from closeup.capture.take.stills import list_stills, require_stills, side_files
-from closeup.capture.upscale import upscaler_weights
+from closeup.capture.take.stills import list_stills, require_stills
 from closeup.errors import CloseupError, UsageError
+from closeup.formats.links import name_inside
 from closeup.geometry.parallel import one_blas_thread
 from closeup.jobs.atomic import save_json
-from closeup.jobs.batch import Failure, run_batch
-from closeup.jobs.inputs import InputGuard
-from closeup.jobs.ledger import Ledger, fingerprint
-from closeup.jobs.lock import lock_folder
+from closeup.jobs.batch import Failure
+from closeup.jobs.drafts import run_drafts
+from closeup.jobs.ledger import Ledger, drafting
+from closeup.jobs.outputs import open_output
 from closeup.jobs.progress import complain, say
 from closeup.options.capture import CaptureOptions, choose_frames
 from closeup.report.capture_figures import Pair, save_comparison, save_turntable
-from closeup.report.page import write_page
+from closeup.report.index import publish_page
+from closeup.report.page import render_page
+from closeup.workflows.capture_earlier import FRAME, PLAN, REPORT, TURNTABLE, Earlier, glb_name
 from closeup.workflows.capture_frame import FrameResult, FrameTask, do_frame, frame_tasks
-from closeup.workflows.capture_plan import Plan, key_candidates, make_plan
-
-_PLAN = "colour and tuning"
-_OUTPUTS = ("meshes", "luts", "glb", "models", "report", "report.json", "turntable.mp4")
+from closeup.workflows.capture_plan import Plan, make_plan
+from closeup.workflows.tuning import free_models_folder, require_tuner
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,9 @@ class CaptureResult:
 
     take: Path
     plan: Plan
-    frames: list[FrameResult]  # every finished frame in OUT, from this run or an earlier one
+    frames: list[FrameResult]  # every current frame in OUT, from this run or an earlier one
     failures: list[Failure]
+    outdated: list[FrameResult]  # those kept in OUT from other settings, or inputs since changed
 
 
 def capture_take(
@@ -44,29 +45,44 @@ def capture_take(
     """Write `meshes/`, `luts/`, `report.json` and `index.html`, going on from any earlier run."""
     options, out = options or CaptureOptions(), Path(out).absolute()
     options = replace(options, models=options.models and Path(options.models).absolute())
-    whole, wanted, failures = _preflight(Path(take).absolute(), options)
+    require_tuner(options.tune)
+    inspected, wanted, failures = _preflight(Path(take).absolute(), options)
+    whole = inspected.take
     stills = (
         require_stills(Path(options.stills), out)
         if options.stills
         else list_stills(whole.folder / "stills", out)
     )
-    _protect(whole, stills, out, options)
-    tasks = frame_tasks(whole, wanted)
-    with lock_folder(out), one_blas_thread():
-        pieces = {task.frame.mesh.name: _piece(task) for task in tasks}
-        ledger = Ledger(out, _job(whole, stills, options), {_PLAN: "", **pieces})
-        plan = _plan(ledger, whole, stills, out, options)
-        failures += plan.failures + _run(ledger, tasks, whole, plan, out, options)
-        finished = [result for name, result in ledger.results().items() if name != _PLAN]
-        frames = TypeAdapter(list[FrameResult]).validate_python(finished)
-        frames.sort(key=lambda frame: frame.number)
-        failures += [Failure(f.source, p) for f in frames if f.source in pieces for p in f.problems]
-        result = CaptureResult(whole.folder, plan, frames, failures)
-        _report(result, whole, out, options)
+    _require_other_folder(whole, out)
+    with open_output(out, options.overwrite) as ledger, one_blas_thread():
+        earlier = Earlier(ledger, whole, stills, options)
+        earlier.require_same_take()
+        earlier.require_no_mixing(wanted)
+        earlier.require_no_poorer(bool(stills), [camera.name for camera in whole.cameras])
+        tasks = _tasks_left(earlier, whole, wanted, options)
+        earlier.require_writable([task.frame for task in tasks])
+        plan = _plan(ledger, earlier, whole, stills, options)
+        if len(tasks) < len(wanted):
+            say(f"{len(wanted) - len(tasks)} of {len(wanted)} frames are finished already")
+        if tasks and ledger.get(REPORT):  # If this run dies, no old frame is to pass as current.
+            _report(ledger, _result(ledger, earlier, whole, plan, failures), None, options)
+        failures += plan.failures + _run(ledger, earlier, tasks, inspected, plan, options)
+        result = _result(ledger, earlier, whole, plan, failures)
+        chosen = {frame.mesh.name for frame in wanted}
+        done = [frame for frame in result.frames if frame.source in chosen]
+        result.failures.extend(Failure(f.source, problem) for f in done for problem in f.problems)
+        page = _report(ledger, result, whole, options)
+        if edited := [name for f in done for name in ledger.edited(FRAME + f.source)]:
+            say(f"Kept {len(edited)} edited file(s), such as {edited[0]}; --overwrite redoes them")
+    if result.outdated:
+        say(f"{len(result.outdated)} frame(s) in {out} are out of date; the page lists them")
+    say(f"{len(result.frames)} frame(s) finished; see {page}")
     return result
 
 
-def _preflight(folder: Path, options: CaptureOptions) -> tuple[Take, list[Frame], list[Failure]]:
+def _preflight(
+    folder: Path, options: CaptureOptions
+) -> tuple[Inspected, list[Frame], list[Failure]]:
     found = find_take(folder)
     chosen = choose_frames(options.frames, [frame.number for frame in found.frames])
     inspected = inspect_take(found)
@@ -77,45 +93,37 @@ def _preflight(folder: Path, options: CaptureOptions) -> tuple[Take, list[Frame]
         raise CloseupError(failures[0].message)
     for failure in failures:
         complain(failure.message)
-    return inspected.take, wanted, failures
+    return inspected, wanted, failures
 
 
-def _protect(take: Take, stills: list[Path], out: Path, options: CaptureOptions) -> None:
+def _require_other_folder(take: Take, out: Path) -> None:
     meshes = take.frames[0].mesh.parent.resolve()
     if out.resolve() in (take.folder.resolve(), meshes) or (out / "meshes").resolve() == meshes:
         raise UsageError(f"{out}: the output would overwrite the take; give -o another folder.")
-    inputs = [*stills, *(file for frame in take.frames for file in frame.files)]
-    if options.models and options.models.resolve() == (out / "models").resolve():
-        inputs.append(upscaler_weights(options))
-    InputGuard(set(inputs)).check(*(out / name for name in _OUTPUTS))
 
 
-def _piece(task: FrameTask) -> str:
-    indices = [footage.index for footage in task.frame.pictures.values()]
-    return fingerprint([indices, len(task.sharers), len(task.borrowed)], task.frame.files)
-
-
-def _job(take: Take, stills: list[Path], options: CaptureOptions) -> str:
-    """Everything that all frames depend on. Which are done, and where, changes none of them."""
-    settings = replace(
-        options, frames=None, cluster=None, turntable=False, stills=None, models=None
-    )
-    files = [
-        *(file for still in stills for file in (still, *side_files(still).values())),
-        *(file for frame in key_candidates(take, options) for file in frame.files),
-        upscaler_weights(options),
-        *(sorted(options.models.glob("*.onnx")) if options.models else []),
-    ]
-    return fingerprint([settings, take.cameras], files)
+def _tasks_left(
+    earlier: Earlier, take: Take, wanted: list[Frame], options: CaptureOptions
+) -> list[FrameTask]:
+    """A frame that has a GLB keeps one, so that none goes stale."""
+    left = []
+    for task in frame_tasks(take, wanted):
+        has_glb = earlier.has(task.frame, glb := glb_name(task.frame))
+        if not earlier.is_current(task.frame) or (options.glb and not has_glb):
+            left.append(replace(task, glb=glb if options.glb or has_glb else None))
+    return left
 
 
 def _plan(
-    ledger: Ledger, take: Take, stills: list[Path], out: Path, options: CaptureOptions
+    ledger: Ledger, earlier: Earlier, take: Take, stills: list[Path], options: CaptureOptions
 ) -> Plan:
-    if not ledger.is_finished(_PLAN):
-        plan, files = make_plan(take, stills, out, options)
-        ledger.record(_PLAN, files, plan)
-    plan = TypeAdapter(Plan).validate_python(ledger.results()[_PLAN])
+    if (entry := ledger.get(PLAN)) is None or not ledger.is_current(PLAN, earlier.job):
+        with drafting(ledger.out) as draft:
+            models = free_models_folder(ledger, PLAN, options)
+            plan = make_plan(take, stills, draft, models, options)
+            earlier.require_no_poorer(bool(plan.couples), [one.name for one in take.cameras])
+            entry = ledger.commit(PLAN, draft, recipe=earlier.job, summary=plan)
+    plan = TypeAdapter(Plan).validate_python(entry.summary)
     for failure in plan.failures:
         complain(failure.message)
     for note in plan.notes:
@@ -125,33 +133,74 @@ def _plan(
 
 def _run(
     ledger: Ledger,
+    earlier: Earlier,
     tasks: list[FrameTask],
-    take: Take,
+    inspected: Inspected,
     plan: Plan,
-    out: Path,
     options: CaptureOptions,
 ) -> list[Failure]:
-    def record(task: FrameTask, result: FrameResult) -> None:
-        ledger.record(task.frame.mesh.name, [out / name for name in result.files], result)
+    def commit(task: FrameTask, draft: Path, result: FrameResult) -> None:
+        frame, key = task.frame, FRAME + task.frame.mesh.name
         for problem in result.problems:
             complain(problem)
+        whole, old = not (result.problems or inspected.of_frames[frame.number]), ledger.get(key)
+        if old and old.summary.get("whole") and not (whole or options.overwrite):
+            raise CloseupError(
+                f"{frame}: its earlier result was made from whole inputs, and is kept; "
+                "mend them, or add --overwrite."
+            )
+        details: dict = {"origin": earlier.origin(frame), "recipe": earlier.recipe(frame)}
+        # It goes on naming a shared atlas that it once wrote, which so stays in OUT.
+        keep = [f"meshes/{name_inside(frame.mesh.parent, file)}" for file in task.borrowed]
+        summary = asdict(result) | {"whole": whole}
+        ledger.commit(key, draft, summary=summary, keep=keep, shares=earlier.shares, **details)
 
-    left = [task for task in tasks if not ledger.is_finished(task.frame.mesh.name)]
-    if len(left) < len(tasks):
-        say(f"{len(tasks) - len(left)} of {len(tasks)} frames are finished already")
-    work = partial(do_frame, cameras=take.cameras, plan=plan, out=out, options=options)
-    return run_batch(left, work, "Frames", cluster=options.cluster, on_result=record).failures
+    cameras = inspected.take.cameras
+    work = partial(do_frame, cameras=cameras, plan=plan, out=ledger.out, options=options)
+    return run_drafts(ledger, tasks, work, commit, "Frames", options.cluster).failures
 
 
-def _report(result: CaptureResult, take: Take, out: Path, options: CaptureOptions) -> None:
-    sources = {frame.mesh.name: frame.mesh for frame in take.frames}
-    pairs = [Pair(sources[f.source], out / f.mesh) for f in result.frames if f.source in sources]
+def _result(
+    ledger: Ledger, earlier: Earlier, take: Take, plan: Plan, failures: list[Failure]
+) -> CaptureResult:
+    current = {frame.mesh.name for frame in take.frames if earlier.is_current(frame)}
+    summaries = [entry.summary for entry in ledger.under(FRAME).values()]
+    frames = TypeAdapter(list[FrameResult]).validate_python(summaries)
+    frames.sort(key=lambda frame: frame.number)
+    outdated = [frame for frame in frames if frame.source not in current]
+    frames = [frame for frame in frames if frame.source in current]
+    return CaptureResult(take.folder, plan, frames, failures, outdated)
+
+
+def _report(
+    ledger: Ledger, result: CaptureResult, take: Take | None, options: CaptureOptions
+) -> Path:
+    """Without the take, this is an interim report: it shows no renders, and leaves the old ones."""
+    sources = {frame.mesh.name: frame.mesh for frame in take.frames} if take else {}
+    pairs = [Pair(sources[f.source], ledger.out / f.mesh) for f in result.frames if take]
     summary = {"take": result.take, "method": options.method, "scale": options.scale}
-    content = summary | asdict(result.plan) | {"frames": result.frames, "failures": result.failures}
-    save_json(out / "report.json", content)
+    frames = {"frames": result.frames, "outdated": result.outdated, "failures": result.failures}
     renders = bool(pairs) and options.quality != "fast"
-    if renders:
-        save_comparison(out, pairs[0], result.plan.up)
-    if pairs and options.turntable:
-        save_turntable(out / "turntable.mp4", pairs, result.plan.up)
-    write_page(out / "index.html", "capture.html", result=result, options=options, renders=renders)
+    with drafting(ledger.out) as draft:
+        save_json(draft / "report.json", summary | asdict(result.plan) | frames)
+        if renders:
+            save_comparison(draft, pairs[0], result.plan.up)
+        old = None if take else ledger.get(REPORT)
+        ledger.commit(REPORT, draft, keep=old.files if old else ())
+    turntable = bool(pairs) and (options.turntable or bool(ledger.get(TURNTABLE)))
+    if turntable:
+        _turntable(ledger, result, pairs)
+    shown = {"renders": renders, "turntable": turntable}
+    html = render_page("capture.html", result=result, options=options, **shown)
+    title, items = f"Capture of {result.take.name}", [frame.mesh for frame in result.frames[:12]]
+    return publish_page(ledger, "capture", html, title, items)
+
+
+def _turntable(ledger: Ledger, result: CaptureResult, pairs: list[Pair]) -> None:
+    """Once there is one, it is kept up to date."""
+    frames = ledger.under(FRAME)
+    recipe = ledger.digests.fingerprint([frames[frame.source].recipe for frame in result.frames])
+    if not ledger.is_current(TURNTABLE, recipe) and ledger.can_write(TURNTABLE, ["turntable.mp4"]):
+        with drafting(ledger.out) as draft:
+            save_turntable(draft / "turntable.mp4", pairs, result.plan.up)
+            ledger.commit(TURNTABLE, draft, recipe=recipe)

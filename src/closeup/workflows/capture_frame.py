@@ -35,6 +35,7 @@ class FrameTask:
     frame: Frame
     sharers: dict[Path, Path] = field(default_factory=dict)  # for each, another mesh that uses it
     borrowed: frozenset[Path] = frozenset()  # those that an earlier frame writes
+    glb: str | None = None  # where to write a copy as GLB, inside OUT
 
     def __str__(self) -> str:
         return str(self.frame)
@@ -71,9 +72,14 @@ def frame_tasks(take: Take, wanted: Sequence[Frame]) -> list[FrameTask]:
 
 
 def do_frame(
-    task: FrameTask, cameras: list[Camera], plan: Plan, out: Path, options: CaptureOptions
+    task: FrameTask,
+    draft: Path,
+    cameras: list[Camera],
+    plan: Plan,
+    out: Path,
+    options: CaptureOptions,
 ) -> FrameResult:
-    """Load, finish and write one frame."""
+    """Load and finish one frame, with the tables in `out`, and write it into a draft."""
     stopwatch, frame = Stopwatch(), task.frame
     with one_blas_thread():
         with stopwatch("read"):
@@ -82,7 +88,7 @@ def do_frame(
         if not scene.atlases and not any(view.camera.name in plan.cameras for view in scene.views):
             raise CloseupError(f"{frame}: has no atlas, and no usable camera sees it; add one.")
         islands = _has_the_islands_to_itself(task, loaded.source)
-        if options.glb or not (scene.atlases and task.borrowed.issuperset(loaded.source.atlases)):
+        if task.glb or not (scene.atlases and task.borrowed.issuperset(loaded.source.atlases)):
             weights = out / plan.tuning.weights if plan.tuning and plan.tuning.weights else None
             settings: dict = {"weights": weights, "blank_size": plan.blank_size, "islands": islands}
             finished = finish_scene(scene, read_tables(out), options, **settings)
@@ -92,7 +98,7 @@ def do_frame(
                 with stopwatch("faces"):
                     scene, faces = restore_performers(scene, plan.up, options)
     with stopwatch("write"):
-        mesh, files = _write(task, loaded.source, scene, out, options)
+        mesh, files = _write(task, loaded.source, scene, draft)
     outcome = seen, faces, loaded.problems, stopwatch.seconds
     return FrameResult(frame.number, frame.mesh.name, mesh, files, *outcome)
 
@@ -107,9 +113,7 @@ def _has_the_islands_to_itself(task: FrameTask, source: MeshFile) -> bool:
     return all(np.array_equal(np.asarray(uvs), np.asarray(source.mesh.uvs)) for uvs in layouts)
 
 
-def _write(
-    task: FrameTask, source: MeshFile, scene: Scene, out: Path, options: CaptureOptions
-) -> tuple[str, list[str]]:
+def _write(task: FrameTask, source: MeshFile, scene: Scene, draft: Path) -> tuple[str, list[str]]:
     if len(source.atlases) == len(scene.atlases):
         contents = repack(source, scene.atlases)
     else:
@@ -117,9 +121,9 @@ def _write(
     borrowed = {name_inside(source.path.parent, file) for file in task.borrowed}
     files = {f"meshes/{name}": contents[name] for name in contents if name not in borrowed}
     mesh = list(files)[-1]
-    if options.glb:
+    if task.glb:
         glb = encode_glb(scene.mesh, scene.atlases, unlit=True, name=source.path.stem)
-        files[f"glb/{source.path.stem}.glb"] = glb
+        files[task.glb] = glb
     for name, content in files.items():
-        save_bytes(out / name, content)
+        save_bytes(draft / name, content)
     return mesh, list(files)

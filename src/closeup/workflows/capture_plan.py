@@ -61,33 +61,37 @@ def key_candidates(take: Take, options: CaptureOptions) -> list[Frame]:
     return chosen + [frame for frame in take.frames if len(frame.pictures) < most][:1]
 
 
+def key_frames(take: Take, options: CaptureOptions) -> list[Frame]:
+    """The candidates that are used if all is well."""
+    return key_candidates(take, options)[: _KEY_FRAMES[options.quality]]
+
+
 def make_plan(
-    take: Take, stills: Sequence[Path], out: Path, options: CaptureOptions
-) -> tuple[Plan, list[Path]]:
-    """Fit and tune. Returns the plan, and the files that it wrote."""
+    take: Take, stills: Sequence[Path], draft: Path, models: str, options: CaptureOptions
+) -> Plan:
+    """Fit and tune, into a draft. Tuned weights go into its folder `models`."""
     stopwatch = Stopwatch()
     with stopwatch("read key frames and stills"):
         first, scenes = _key_scenes(take, options)
         shots, failures, notes = _read_stills(stills)
     with stopwatch("fit colour"):
         grade = fit_grade(scenes, shots, options.method)
-    files = _save_tables(grade.tables, out)
+    _save_tables(grade.tables, draft)
     shown = shown_couples(grade)
     for index, (couple, table) in enumerate(shown if options.quality != "fast" else []):
-        files += save_couple(out, index, couple, table)
+        save_couple(draft, index, couple, table)
     notes += _take_notes(take, grade, shots) + colour_notes(grade)
     if stills and not grade.couples:
         failures.append(_no_couples(stills[0].parent, found=bool(shots)))
     blank_size = _blank_size(first)
     with stopwatch("tune"):
-        tuned = tune_to_take([first, *scenes[1:]], stills, grade, out, options, blank_size)
-    if tuned and tuned.weights:
-        files += sorted((out / "models").glob(f"{Path(tuned.weights).stem}.*"))
+        keys = [first, *scenes[1:]]
+        tuned = tune_to_take(keys, stills, grade, draft / models, options, blank_size)
     couples = [summarise(couple, table) for couple, table in shown]
     numbers, cameras = [scene.number for scene in scenes], list(grade.tables.cameras)
     shares = grade.body_covered, grade.colours_unseen
     plan = Plan(numbers, cameras, grade.up.tolist(), blank_size, couples, *shares, tuned)
-    return replace(plan, notes=notes, failures=failures, seconds=stopwatch.seconds), files
+    return replace(plan, notes=notes, failures=failures, seconds=stopwatch.seconds)
 
 
 def read_tables(out: Path) -> Tables:
@@ -98,7 +102,7 @@ def read_tables(out: Path) -> Tables:
         return Tables(cameras, saved["atlas"], bool(saved["atlas_is_true"]), doubt)
 
 
-def _save_tables(tables: Tables, out: Path) -> list[Path]:
+def _save_tables(tables: Tables, out: Path) -> None:
     packed = io.BytesIO()
     by_camera: dict = {"names": list(tables.cameras), "cameras": list(tables.cameras.values())}
     trust: dict = {"atlas_is_true": tables.atlas_is_true, "atlas_doubt": tables.atlas_doubt}
@@ -108,7 +112,6 @@ def _save_tables(tables: Tables, out: Path) -> list[Path]:
     files[out / _TABLES] = packed.getvalue()
     for path, content in files.items():
         save_bytes(path, content)
-    return list(files)
 
 
 def _key_scenes(take: Take, options: CaptureOptions) -> tuple[Scene, list[Scene]]:

@@ -35,11 +35,11 @@ def tune_to_take(
     scenes: Sequence[Scene],
     stills: Sequence[Path],
     grade: Grade,
-    out: Path,
+    models: Path,
     options: CaptureOptions,
     blank_size: int,
 ) -> Tuned | None:
-    """Weights that win go into `OUT/models`. None if there is nothing to tune, or to tune on."""
+    """Weights that win go into `models`. None if there is nothing to tune, or to tune on."""
     first = scenes[0]
     # Only a whole figure shows how large the still's pixels are on the performer.
     matched = {couple.still.name for couple in grade.couples if not couple.still.partial}
@@ -59,8 +59,8 @@ def tune_to_take(
         examples: Iterator[Example] = still_examples(sharp, sigma)
     else:
         examples = (halved(*page) for scene in scenes for page in _masked_pages(scene))
-    tuning = tune_upscaler(examples, options.tune, out / "models", options)
-    weights = tuning.weights.relative_to(out).as_posix() if tuning.weights else None
+    tuning = tune_upscaler(examples, options.tune, models, options)
+    weights = f"{models.name}/{tuning.weights.name}" if tuning.weights else None
     source = "stills" if on_stills else "atlases"
     return Tuned(source, sigma, tuning.patches, tuning.gain_db, weights)
 

@@ -13,12 +13,14 @@ from closeup.geometry.camera import Camera
 from closeup.geometry.parallel import ahead, one_blas_thread
 from closeup.jobs.atomic import save_json, save_picture
 from closeup.jobs.batch import Failure, run_batch
-from closeup.jobs.inputs import InputGuard
-from closeup.jobs.lock import lock_folder
-from closeup.jobs.progress import complain
+from closeup.jobs.ledger import drafting
+from closeup.jobs.outputs import open_output
+from closeup.jobs.placing import place_folder
+from closeup.jobs.progress import complain, say
 from closeup.options.capture import choose_frames
+from closeup.report.index import publish_page
 from closeup.report.outline import mesh_over_picture
-from closeup.report.page import write_page
+from closeup.report.page import render_page
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,9 @@ class CheckResult:
     failures: list[Failure] = field(default_factory=list)
 
 
-def check_take(take: Path | str, out: Path | str, frames: str | None = None) -> CheckResult:
+def check_take(
+    take: Path | str, out: Path | str, frames: str | None = None, overwrite: bool = False
+) -> CheckResult:
     """Look over all the take's files, and draw the mesh over the pictures of some frames."""
     found, out = find_take(Path(take)), Path(out)
     chosen = choose_frames(frames, [frame.number for frame in found.frames])
@@ -55,9 +59,15 @@ def check_take(take: Path | str, out: Path | str, frames: str | None = None) -> 
     usable = [frame for frame in inspected.take.frames if frame.number in chosen]
     if frames is None and len(usable) > 3:
         usable = [usable[0], usable[len(usable) // 2], usable[-1]]
-    InputGuard({file for frame in found.frames for file in frame.files}).check(out / "overlays")
-    with lock_folder(out), one_blas_thread():
-        batch = run_batch(usable, partial(_check_frame, inspected.take, out), "Checking")
+    with open_output(out, overwrite) as ledger, drafting(out) as draft, one_blas_thread():
+        whole = inspected.take.frames or found.frames
+        ledger.protect(file for frame in whole for file in frame.files)
+        origin = ledger.origin(found.folder, files=whole[0].files)
+        folder = place_folder(ledger, "check/", origin, found.folder.resolve().name, "check.json")
+        overlays = [_overlay(folder, frame, name) for frame in usable for name in frame.pictures]
+        ledger.check(f"check/{folder}", [f"{folder}check.json", *overlays])
+        work = partial(_check_frame, inspected.take, draft, folder)
+        batch = run_batch(usable, work, "Checking")
         views = [view for checked in batch.results for view in checked]
         wrong = {view.camera: view for view in reversed(views) if not view.right}
         for name, view in sorted(wrong.items()):
@@ -67,12 +77,19 @@ def check_take(take: Path | str, out: Path | str, frames: str | None = None) -> 
         result = CheckResult(
             found.folder.resolve(), len(found.frames), views, failures + batch.failures
         )
-        save_json(out / "check.json", vars(result))
-        write_page(out / "index.html", "check.html", result=result)
+        save_json(draft / folder / "check.json", vars(result))
+        ledger.commit(f"check/{folder}", draft, origin=origin)
+        html, name = render_page("check.html", result=result), f"check-{folder}".rstrip("-/")
+        page = publish_page(ledger, name, html, f"Check of {result.take.name}")
+    say(f"{len(result.failures) or 'No'} problem(s); see {page}")
     return result
 
 
-def _check_frame(take: Take, out: Path, frame: Frame) -> list[CheckedView]:
+def _overlay(folder: str, frame: Frame, camera: str) -> str:
+    return f"{folder}overlays/{camera}-{frame.number:04d}.jpg"
+
+
+def _check_frame(take: Take, draft: Path, folder: str, frame: Frame) -> list[CheckedView]:
     scene = load_mesh(frame)[1]
 
     def check(camera: Camera) -> CheckedView:
@@ -84,8 +101,8 @@ def _check_frame(take: Take, out: Path, frame: Frame) -> list[CheckedView]:
             )
         size = camera.width, camera.height
         others = [c for c in take.cameras if c is not camera and (c.width, c.height) == size]
-        picture = f"overlays/{camera.name}-{frame.number:04d}.jpg"
-        save_picture(out / picture, mesh_over_picture(scene.mesh, view))
+        picture = _overlay(folder, frame, camera.name)
+        save_picture(draft / picture, mesh_over_picture(scene.mesh, view))
         found = diagnose(scene, view, others)
         return CheckedView(frame.number, camera.name, **vars(found), picture=picture)
 

@@ -11,10 +11,11 @@ from closeup.formats.meshes import is_mesh, read_mesh
 from closeup.geometry.distance import mesh_distance
 from closeup.geometry.mesh import Mesh
 from closeup.imaging import measure
-from closeup.imaging.pictures import Picture, as_picture, read_picture
+from closeup.imaging.pictures import Picture, as_picture, encode_picture, read_picture
 from closeup.imaging.resample import bicubic
-from closeup.jobs.atomic import save_picture
-from closeup.jobs.inputs import InputGuard
+from closeup.jobs.atomic import make_folder
+from closeup.jobs.outputs import read_ledger
+from closeup.jobs.placing import numbered
 from closeup.report.heat import heat_with_scale, mesh_heat
 
 
@@ -43,26 +44,46 @@ class MeshComparison:
 
 
 def compare(
-    a: Path | str, b: Path | str, heat_map: Path | str | None = None, resize: bool = False
+    a: Path | str,
+    b: Path | str,
+    heat_map: Path | str | None = None,
+    resize: bool = False,
+    overwrite: bool = False,
 ) -> PictureComparison | MeshComparison:
     """Compare two files, and save the heat map as the picture `heat_map`, if that is given."""
     a, b = Path(a), Path(b)
     if is_mesh(a) != is_mesh(b):
         raise UsageError(f"{a} and {b}: only one is a mesh; give two pictures or two meshes.")
-    inputs = [a, b]
-    result: PictureComparison | MeshComparison
-    if is_mesh(a):
-        first, second = read_mesh(a), read_mesh(b)
-        inputs = [*first.files, *second.files]
-        result = compare_meshes(first.mesh, second.mesh)
-    else:
-        pictures = read_picture(a), read_picture(b)
-        with naming(f"{a} and {b}"):
-            result = compare_pictures(*pictures, resize=resize)
-    if heat_map is not None:
-        InputGuard(inputs).check(Path(heat_map))
-        save_picture(Path(heat_map), result.heat_map)
+    if heat_map is None:
+        return _compare_files(a, b, resize)
+    path = Path(heat_map)
+    ledger, key = read_ledger(path.parent, overwrite), f"compare/{path.name}"
+    ledger.protect([a, b])
+    ledger.check(key, [path.name])
+    ledger.require_same_input(key, origin := ledger.origin(a, b))
+    result = _compare_files(a, b, resize)
+    ledger.save(key, {path.name: encode_picture(result.heat_map, path.suffix)}, origin=origin)
     return result
+
+
+def free_heat_map(a: Path, b: Path, wanted: Path, overwrite: bool = False) -> Path:
+    """`wanted`, or the first numbered name beside it that is free or holds this pair's heat map."""
+    ledger = read_ledger(wanted.parent, overwrite)
+    origin = ledger.origin(a, b)
+
+    def is_free(name: str) -> bool:
+        old = ledger.get(key := f"compare/{name}")
+        return ledger.can_write(key, [name]) and (not old or old.origin.is_same_input(origin))
+
+    return make_folder(wanted.parent) / next(filter(is_free, numbered(wanted.name)))
+
+
+def _compare_files(a: Path, b: Path, resize: bool) -> PictureComparison | MeshComparison:
+    if is_mesh(a):
+        return compare_meshes(read_mesh(a).mesh, read_mesh(b).mesh)
+    pictures = read_picture(a), read_picture(b)
+    with naming(f"{a} and {b}"):
+        return compare_pictures(*pictures, resize=resize)
 
 
 def compare_pictures(

@@ -12,16 +12,21 @@ from closeup.face.locate import Target, detect_faces, locate_faces, require_few,
 from closeup.face.result import Face, Sighting, finish_faces, sight
 from closeup.geometry.parallel import ahead, one_blas_thread
 from closeup.imaging.pictures import Picture, as_picture, read_picture
-from closeup.jobs.batch import Batch, run_batch
-from closeup.jobs.inputs import InputGuard, Inputs, Source
-from closeup.jobs.lock import lock_folder
+from closeup.jobs.batch import Batch, Failure, run_batch
+from closeup.jobs.drafts import run_drafts, sift
+from closeup.jobs.inputs import Inputs
+from closeup.jobs.ledger import Ledger
+from closeup.jobs.outputs import open_output
+from closeup.jobs.placing import place_sources
 from closeup.jobs.progress import progress, say
 from closeup.options.common import CommonOptions
 from closeup.options.face import FaceOptions
 from closeup.report.head_renders import number_faces
-from closeup.report.page import write_page
-from closeup.workflows.face_folder import Entry, FaceReport, listed, write_face, write_report
-from closeup.workflows.face_inputs import NO_FACE, is_video, list_sources, portable
+from closeup.report.index import publish_page
+from closeup.report.page import render_page
+from closeup.workflows.face_earlier import Entry, FaceFolders, recognise_sources
+from closeup.workflows.face_folder import FaceReport, listed, write_face, write_report
+from closeup.workflows.face_inputs import NO_FACE, is_video, list_files, portable
 
 _MOST_PHOTOS_OF_ONE_PERSON = 200
 
@@ -58,42 +63,92 @@ def reconstruct_person(
 def face_files(
     inputs: Inputs, out: Path | str, options: FaceOptions | None = None
 ) -> Batch[FaceReport]:
-    """What `closeup face` does: a folder for each photo or video, and `index.html`."""
-    options, out = portable(options or FaceOptions()), Path(out)
-    sources = list_sources(inputs, out, options)
-    guard = InputGuard(sources)
-    with lock_folder(out), one_blas_thread():
+    """What `closeup face` does: a folder for each photo or video, and a page of them all."""
+    options = portable(options or FaceOptions())
+    with open_output(Path(out), options.overwrite) as ledger, one_blas_thread():
+        origins = {
+            file: ledger.origin(file) for file in list_files(ledger, "face", inputs, options)
+        }
+        recognise_sources(ledger, origins)
+        sources = place_sources(ledger, "face/", origins, lambda _, name: [name, *_reports(name)])
+        tasks = [FaceFolders.of(ledger, source, options) for source in sources]
+        tasks, refused = sift(tasks, partial(_check, ledger, options))
         if options.same_person and not options.list:
-            batch = _one_person(sources, out, options, guard)
+            batch = _one_person(ledger, tasks, options)
         else:
-            work = partial(_one_input, out.absolute(), options, guard)
-            batch = run_batch(sources, work, "Inputs", cluster=options.cluster)
+            work, commit = partial(_one_input, options), partial(_commit, ledger)
+            batch = run_drafts(ledger, tasks, work, commit, "Inputs", options.cluster)
+        batch = Batch(batch.results, refused + batch.failures)
         if batch.results:
-            page = write_page(
-                out / "index.html", "faces.html", reports=batch.results, failures=batch.failures
-            )
+            page = _publish(ledger, batch.failures)
             say(f"{sum(len(report.faces) for report in batch.results)} face(s): open {page}")
     return batch
 
 
-def _one_input(out: Path, options: FaceOptions, guard: InputGuard, source: Source) -> FaceReport:
-    folder = out / source.name
-    guard.check(folder)
+def _reports(name: str) -> list[str]:
+    return [f"{name}/faces.json", f"{name}/faces.jpg"]
+
+
+def _check(ledger: Ledger, options: FaceOptions, folders: FaceFolders) -> None:
+    name, kept = folders.source.name, folders.files_kept(ledger, folders.at_stake(options))
+    ledger.check(f"face/{name}", _reports(name), keep=kept)
+
+
+def _commit(ledger: Ledger, folders: FaceFolders, draft: Path, report: FaceReport) -> None:
+    source = folders.source
+    ledger.commit(
+        f"face/{source.name}",
+        draft,
+        origin=source.origin,
+        summary={"source": source.path.name, "faces": folders.with_earlier(report.faces)},
+        keep=folders.files_kept(ledger, {f["folder"] for f in report.faces if "files" in f}),
+    )
+
+
+def _publish(ledger: Ledger, failures: list[Failure]) -> Path:
+    """The page shows every input that OUT has faces of, and marks those that have changed since."""
+    reports = []
+    for name, entry in ledger.under("face/").items():
+        path, faces = Path(entry.origin.path), entry.summary["faces"]
+        if path.is_file() and ledger.origin(path).digest != entry.origin.digest:
+            faces = [face | {"outdated": True} for face in faces]
+        reports.append(FaceReport(Path(entry.summary["source"]), name, faces))
+    html = render_page("faces.html", reports=reports, failures=failures)
+    return publish_page(ledger, "faces", html, "Faces", [report.name for report in reports])
+
+
+def _one_input(options: FaceOptions, folders: FaceFolders, draft: Path) -> FaceReport:
+    source = folders.source
     if is_video(source.path):
         from closeup.workflows.face_video import faces_of_video
 
-        return faces_of_video(source, folder, options)
+        return FaceReport(source.path, source.name, faces_of_video(folders, draft, options))
     photo = read_picture(source.path)
     targets = _targets(photo, str(source), options)
     pixels = visible_pixels(photo)
 
-    def entry_of(target: Target) -> Entry:
+    def entry_of(placed: tuple[Target, Entry]) -> Entry:
+        target, place = placed
         if options.list:
-            return listed(target.number, target.box, target.confidence or 1.0)
-        return write_face(folder, _make_face(pixels, options, target), options)
+            return listed(target.number, target.box, target.confidence or 1.0) | place
+        face = _make_face(pixels, options, target)
+        return write_face(draft / source.name / place["folder"], face, options) | place
 
-    entries = list(progress(ahead(entry_of, targets), source.path.name, len(targets)))
-    return write_report(source, folder, entries, number_faces(pixels, entries), options)
+    placed = [(target, _place(folders, target, options)) for target in targets]
+    entries = list(progress(ahead(entry_of, placed), source.path.name, len(targets)))
+    return _report(folders, draft, entries, pixels)
+
+
+def _place(folders: FaceFolders, face: Target | Face, options: FaceOptions) -> Entry:
+    pointed_at = bool(options.box or options.aligned)
+    return folders.give({"number": face.number, "box": face.box}, pointed_at)
+
+
+def _report(folders: FaceFolders, draft: Path, entries: list[Entry], pixels: NDArray) -> FaceReport:
+    source, faces = folders.source, folders.with_earlier(entries)
+    shown = {face["folder"]: face for face in (*faces, *entries) if not face.get("outdated")}
+    write_report(source, draft, faces, number_faces(pixels, list(shown.values())))
+    return FaceReport(source.path, source.name, entries)
 
 
 def _make_face(pixels: NDArray, options: FaceOptions, target: Target) -> Face:
@@ -101,28 +156,32 @@ def _make_face(pixels: NDArray, options: FaceOptions, target: Target) -> Face:
 
 
 def _one_person(
-    sources: list[Source], out: Path, options: FaceOptions, guard: InputGuard
+    ledger: Ledger, tasks: list[FaceFolders], options: FaceOptions
 ) -> Batch[FaceReport]:
-    if len(sources) > _MOST_PHOTOS_OF_ONE_PERSON:
+    if len(tasks) > _MOST_PHOTOS_OF_ONE_PERSON:
         raise UsageError(f"--same-person takes up to {_MOST_PHOTOS_OF_ONE_PERSON} photos.")
-    for source in sources:
-        guard.check(out / source.name)
-    seen = run_batch(sources, partial(_sight_file, options), "Photos", cluster=options.cluster)
+    seen = run_batch(tasks, partial(_sight_file, options), "Photos", cluster=options.cluster)
     if not seen.results:
         return Batch([], seen.failures)
-    faces = finish_faces([sighting for _, sighting in seen.results], options)
-    reports = []
-    for (source, _), face in zip(seen.results, faces, strict=True):
-        entries = [write_face(out / source.name, face, options)]
-        numbered = number_faces(visible_pixels(read_picture(source.path)), entries)
-        reports.append(write_report(source, out / source.name, entries, numbered, options))
-    return Batch(reports, seen.failures)
+    fused = finish_faces([sighting for _, sighting in seen.results], options)
+    faces = {task.source: face for (task, _), face in zip(seen.results, fused, strict=True)}
+
+    def write(folders: FaceFolders, draft: Path) -> FaceReport:
+        source, face = folders.source, faces[folders.source]
+        place = _place(folders, face, options)
+        entry = write_face(draft / source.name / place["folder"], face, options) | place
+        return _report(folders, draft, [entry], visible_pixels(read_picture(source.path)))
+
+    tasks = [task for task, _ in seen.results]
+    batch = run_drafts(ledger, tasks, write, partial(_commit, ledger), "Heads")
+    return Batch(batch.results, seen.failures + batch.failures)
 
 
-def _sight_file(options: FaceOptions, source: Source) -> tuple[Source, Sighting]:
+def _sight_file(options: FaceOptions, folders: FaceFolders) -> tuple[FaceFolders, Sighting]:
+    source = folders.source
     if is_video(source.path):
         raise CloseupError(f"{source}: a video's frames are fused anyway; omit --same-person.")
-    return source, _sight_largest(read_picture(source.path), str(source), options)
+    return folders, _sight_largest(read_picture(source.path), str(source), options)
 
 
 def _sight_largest(photo: Picture, name: str, options: FaceOptions) -> Sighting:

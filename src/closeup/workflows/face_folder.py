@@ -1,10 +1,8 @@
 """A finished face as a folder of files, and as an entry of `faces.json`."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,20 +15,13 @@ from closeup.formats.obj_write import encode_obj
 from closeup.geometry.mesh import Mesh
 from closeup.imaging.pictures import as_picture, encode_picture
 from closeup.imaging.resample import resize
-from closeup.jobs.atomic import atomic_folder, remove, save_json, save_picture, to_json
+from closeup.jobs.atomic import save_bytes, save_json, save_picture, to_json
 from closeup.jobs.inputs import Source
 from closeup.options.face import FaceOptions
-from closeup.report.head_renders import RENDERS, depth_map, render_head
+from closeup.report.head_renders import depth_map, render_head
+from closeup.workflows.face_earlier import Entry, folder_name
 
-Entry = dict[str, Any]
 _THUMBNAIL = 160
-_OWN_FILES = (
-    *(f"{stem}.png" for stem in ("input", "restored", "head", "head-normal", "seen", "albedo")),
-    *(f"{stem}.{kind}" for stem in ("head", "head_detail") for kind in ("obj", "mtl")),
-    *(f"render-{name}.png" for name in RENDERS),
-    *("head.glb", "depth.png", "displacement.png", "parameters.json", "motion.csv"),
-    *("candidates", "candidates.jpg"),
-)
 
 
 @dataclass(frozen=True)
@@ -39,22 +30,17 @@ class FaceReport:
 
     source: Path
     name: str  # the folder under OUT
-    faces: list[Entry]  # as in its `faces.json`
-
-
-def folder_name(number: int) -> str:
-    """`face-00`, `face-01`, ..."""
-    return f"face-{number:02d}"
+    faces: list[Entry]  # this run's, as in its `faces.json`
 
 
 def write_face(
-    parent: Path,
+    folder: Path,
     face: Face,
     options: FaceOptions,
     animation: Animation | None = None,
     more: dict[str, bytes] | None = None,
 ) -> Entry:
-    """Write a face's folder under `parent`, with `more` files by name, and return its entry."""
+    """Write a face's folder, with `more` files by name, and return its entry."""
     # Compressing the large pictures leaves Python free to do the rest meanwhile.
     with ThreadPoolExecutor(1) as pool:
         texture = pool.submit(encode_picture, face.texture.colour)
@@ -66,25 +52,15 @@ def write_face(
         files |= {"head.png": texture.result()} | extras.result()
     files["head.glb"] = _glb(face, files["head.png"], normal_map, animation)
     files |= more or {}
-    with atomic_folder(parent / folder_name(face.number), stale=_OWN_FILES) as folder:
-        for name, content in files.items():
-            (folder / name).parent.mkdir(exist_ok=True)
-            (folder / name).write_bytes(content)
+    for name, content in files.items():
+        save_bytes(folder / name, content)
     return _entry(face) | {"files": [name for name in files if "/" not in name]}
 
 
-def write_report(
-    source: Source, folder: Path, entries: list[Entry], numbered: NDArray, options: FaceOptions
-) -> FaceReport:
-    """Write `faces.json` and the numbered picture. A full run clears an earlier run's faces."""
-    if not options.list and options.faces is None:
-        current = {entry["folder"] for entry in entries}
-        for old in [old for old in folder.glob("face-*") if old.name not in current]:
-            if old.name.removeprefix("face-").isdigit():
-                _clear(old)
-    save_picture(folder / "faces.jpg", numbered)
-    save_json(folder / "faces.json", {"source": source.path.name, "faces": entries})
-    return FaceReport(source.path, source.name, entries)
+def write_report(source: Source, draft: Path, faces: list[Entry], numbered: NDArray) -> None:
+    """Write `faces.json` and the numbered picture."""
+    save_picture(draft / source.name / "faces.jpg", numbered)
+    save_json(draft / source.name / "faces.json", {"source": source.path.name, "faces": faces})
 
 
 def listed(number: int, box: Box, confidence: float) -> Entry:
@@ -95,14 +71,6 @@ def listed(number: int, box: Box, confidence: float) -> Entry:
         "box": [round(float(value), 2) for value in box],
         "confidence": round(confidence, 4),
     }
-
-
-def _clear(folder: Path) -> None:
-    """Delete what we wrote in a face's folder, and the folder if the user keeps nothing there."""
-    for name in _OWN_FILES:
-        remove(folder / name)
-    with suppress(OSError):
-        folder.rmdir()
 
 
 def _entry(face: Face) -> Entry:

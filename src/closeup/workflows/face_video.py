@@ -13,11 +13,11 @@ from closeup.face.performance import Performance, Recording
 from closeup.face.track import Track, Tracker
 from closeup.formats.glb_write import Animation
 from closeup.formats.video import Frame, read_video, read_video_frame, video_info
-from closeup.jobs.inputs import Source
 from closeup.jobs.progress import progress
 from closeup.options.face import FaceOptions
 from closeup.report.head_renders import number_faces
-from closeup.workflows.face_folder import Entry, FaceReport, listed, write_face, write_report
+from closeup.workflows.face_earlier import Entry, FaceFolders
+from closeup.workflows.face_folder import listed, write_face, write_report
 from closeup.workflows.face_inputs import NO_FACE
 
 _SHORTEST_TRACK = 8  # frames; a briefer one is mostly a false alarm
@@ -29,24 +29,27 @@ def track_faces(video: Path | str, options: FaceOptions | None = None) -> Iterat
         yield recording.finish(number)
 
 
-def faces_of_video(source: Source, folder: Path, options: FaceOptions) -> FaceReport:
+def faces_of_video(folders: FaceFolders, draft: Path, options: FaceOptions) -> list[Entry]:
     """Write a folder for each track, and the video's `faces.json`."""
-    entries = []
+    source, entries = folders.source, []
     for number, recording in _recordings(source.path, options):
         frame, target = recording.best_view()
-        if options.list:
-            entry = listed(number, target.box, target.confidence or 1.0)
-        else:
+        first = recording.track.first_frame
+        track = {"frame": frame, "first_frame": first, "frames": len(recording.times)}
+        entry = listed(number, target.box, target.confidence or 1.0)
+        place = folders.give(entry | track, pointed_at=bool(options.box or options.aligned))
+        if not options.list:
             performance = recording.finish(number)
             table = {"motion.csv": _motion_table(performance)}
+            folder = draft / source.name / place["folder"]
             entry = write_face(folder, performance.face, options, _animation(performance), table)
-        first = recording.track.first_frame
-        entries.append(
-            entry | {"frame": frame, "first_frame": first, "frames": len(recording.times)}
-        )
+        entries.append(entry | place | track)
     if not entries:
         raise CloseupError(f"{source}: {NO_FACE}")
-    return write_report(source, folder, entries, _numbered_frames(source.path, entries), options)
+    faces = folders.with_earlier(entries)
+    shown = [face for face in faces if not face.get("outdated")] or entries
+    write_report(source, draft, faces, _numbered_frames(source.path, shown))
+    return entries
 
 
 def _recordings(path: Path, options: FaceOptions) -> Iterator[tuple[int, Recording]]:

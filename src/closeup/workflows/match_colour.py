@@ -11,18 +11,28 @@ from numpy.typing import NDArray
 from closeup.capture.colour.match import Match, Subject, match_subjects, subject_of
 from closeup.capture.colour.table import Table, apply_table
 from closeup.capture.summary import CoupleSummary, summarise
-from closeup.capture.take.stills import find_performer, read_still, require_stills, still_names
+from closeup.capture.take.stills import (
+    find_performer,
+    is_side_file,
+    read_still,
+    require_stills,
+    still_names,
+)
 from closeup.errors import CloseupError, UsageError
 from closeup.formats.cube import encode_cube
 from closeup.geometry.parallel import one_blas_thread
 from closeup.imaging.pictures import PICTURE_SUFFIXES, Picture, as_picture, read_picture
-from closeup.jobs.atomic import save_bytes, save_picture
+from closeup.jobs.atomic import save_picture
 from closeup.jobs.batch import Failure, run_batch
-from closeup.jobs.inputs import InputGuard, Inputs, Source, list_inputs
-from closeup.jobs.lock import lock_folder
+from closeup.jobs.drafts import run_drafts
+from closeup.jobs.inputs import Inputs, Source, named_paths
+from closeup.jobs.ledger import Ledger
+from closeup.jobs.outputs import open_output
+from closeup.jobs.placing import new_inputs, place_folder, place_sources
 from closeup.jobs.progress import say
 from closeup.options.capture import MatchOptions
 
+_TABLE = "match-colour/table/"
 _LEARN_FROM = {"fast": 4, "standard": 12, "best": 32}
 
 
@@ -55,12 +65,20 @@ def match_colour(
 def match_colour_files(
     inputs: Inputs, stills: Path | str, out: Path | str, options: MatchOptions | None = None
 ) -> MatchResult:
-    """Write `OUT/<stem>.png` for each picture, and `OUT/colour.cube`."""
-    options, out = options or MatchOptions(), Path(out)
-    sources, targets = list_inputs(inputs, PICTURE_SUFFIXES, out), require_stills(Path(stills), out)
-    guard = InputGuard([*sources, *targets])
-    guard.check(*(out / f"{source.name}.png" for source in sources))
-    with lock_folder(out), one_blas_thread():
+    """Write `OUT/<stem>.png` for each picture, and `OUT/colour.cube`.
+
+    If OUT has those of other pictures, they go into a subfolder.
+    """
+    options, out, named = options or MatchOptions(), Path(out), named_paths(inputs)
+    targets = require_stills(Path(stills), out)
+    with open_output(out, options.overwrite) as ledger, one_blas_thread():
+        ledger.protect(targets)
+        files = new_inputs(ledger, "match-colour", named, PICTURE_SUFFIXES)
+        files = [file for file in files if file in named or not is_side_file(file)] or files
+        origin = ledger.origin(*named, files=files)
+        label = (named[0] if named[0].is_dir() else files[0].parent).resolve().name or "pictures"
+        folder = place_folder(ledger, _TABLE, origin, label, "colour.cube")
+        sources = _place(ledger, folder, files)
         names = dict(zip(targets, still_names(targets), strict=True))
         theirs = run_batch(targets, lambda path: _subject(path, names[path]), "Reading stills")
         if not theirs.results:
@@ -68,12 +86,30 @@ def match_colour_files(
         match = match_subjects(_some_subjects(sources, options), theirs.results, options.method)
         if match.whole_pictures:
             say("The same performer was not found on both sides, so whole pictures are matched.")
-        save_bytes(out / "colour.cube", encode_cube(match.table))
-        batch = run_batch(sources, partial(_correct, match.table, out), "Correcting")
+        cube = f"{folder}colour.cube"
+        ledger.save(_TABLE + folder, {cube: encode_cube(match.table)}, origin=origin)
+
+        def commit(source: Source, draft: Path, _: Path) -> None:
+            ledger.commit(_key(folder) + source.name, draft, origin=source.origin)
+
+        work = partial(_correct, match.table, out, folder)
+        batch = run_drafts(ledger, sources, work, commit, "Correcting")
     couples = [summarise(couple, match.table) for couple in match.couples]
-    return MatchResult(
-        out / "colour.cube", couples, batch.results, theirs.failures + batch.failures
-    )
+    return MatchResult(out / cube, couples, batch.results, theirs.failures + batch.failures)
+
+
+def _key(folder: str) -> str:
+    return f"match-colour/pictures/{folder or './'}"
+
+
+def _place(ledger: Ledger, folder: str, files: list[Path]) -> list[Source]:
+    """The pictures share one table, so if one cannot be written, none is."""
+    origins = {file: ledger.origin(file) for file in files}
+    sources = place_sources(ledger, _key(folder), origins, lambda _, name: [f"{folder}{name}.png"])
+    ledger.check(_TABLE + folder, [f"{folder}colour.cube"])
+    for source in sources:
+        ledger.check(_key(folder) + source.name, [f"{folder}{source.name}.png"])
+    return sources
 
 
 def _subject(path: Path, name: str) -> Subject:
@@ -92,7 +128,7 @@ def _some_subjects(sources: list[Source], options: MatchOptions) -> list[Subject
     return subjects or [_subject(sources[0].path, sources[0].name)]
 
 
-def _correct(table: Table, out: Path, source: Source) -> Path:
-    picture, path = read_picture(source.path), out / f"{source.name}.png"
-    save_picture(path, replace(picture, rgb=apply_table(table, picture.rgb)))
-    return path
+def _correct(table: Table, out: Path, folder: str, source: Source, draft: Path) -> Path:
+    picture, name = read_picture(source.path), f"{folder}{source.name}.png"
+    save_picture(draft / name, replace(picture, rgb=apply_table(table, picture.rgb)))
+    return out / name

@@ -21,12 +21,14 @@ from closeup.geometry.parallel import ahead, one_blas_thread
 from closeup.imaging.pictures import Picture, as_picture, read_picture, to_float
 from closeup.imaging.resample import bicubic, resize
 from closeup.jobs.atomic import atomic_file, save_picture
-from closeup.jobs.batch import Batch, Failure, run_batch
-from closeup.jobs.inputs import InputGuard, Inputs, Source
-from closeup.jobs.lock import lock_folder
+from closeup.jobs.batch import Batch, Failure
+from closeup.jobs.drafts import run_drafts, sift
+from closeup.jobs.inputs import Inputs, Source
+from closeup.jobs.outputs import open_output
+from closeup.jobs.placing import place_sources
 from closeup.jobs.progress import complain, progress, say
 from closeup.options.face import RestoreOptions
-from closeup.workflows.face_inputs import NO_FACE, is_video, list_sources, portable
+from closeup.workflows.face_inputs import NO_FACE, is_video, list_files, portable
 
 MAX_PIXELS = 1_000_000_000  # of an enlarged picture
 MAX_VIDEO_PIXELS = 8192 * 4608  # of an enlarged frame; H.264's top level holds no more
@@ -53,31 +55,41 @@ def restore_files(
 ) -> Batch[Restored]:
     """What `closeup restore` does. A faceless input is still enlarged, but counts as failed."""
     options, out = portable(options or RestoreOptions()), Path(out)
-    sources = list_sources(inputs, out, options)
-    with lock_folder(out), one_blas_thread():
-        work = partial(_restore_file, out.absolute(), options, InputGuard(sources))
-        batch = run_batch(sources, work, "Inputs", cluster=options.cluster)
+    with open_output(out, options.overwrite) as ledger, one_blas_thread():
+
+        def check(source: Source) -> None:
+            ledger.check(f"restore/{source.name}", _outputs(source.path, source.name))
+
+        def commit(source: Source, draft: Path, _: Restored) -> None:
+            ledger.commit(f"restore/{source.name}", draft, origin=source.origin)
+
+        files = list_files(ledger, "restore", inputs, options)
+        origins = {file: ledger.origin(file) for file in files}
+        sources, refused = sift(place_sources(ledger, "restore/", origins, _outputs), check)
+        work = partial(_restore_file, out.absolute(), options)
+        batch = run_drafts(ledger, sources, work, commit, "Inputs", options.cluster)
     faceless = [done.source for done in batch.results if not done.faces]
     failures = [Failure(str(path), f"{path}: only enlarged: {NO_FACE}") for path in faceless]
     for failure in failures:
         complain(failure.message)
     if len(batch.results) > len(faceless):
         say(f"{sum(done.faces for done in batch.results)} face(s) restored in {out}")
-    return Batch(batch.results, batch.failures + failures)
+    return Batch(batch.results, refused + batch.failures + failures)
 
 
-def _restore_file(
-    out: Path, options: RestoreOptions, guard: InputGuard, source: Source
-) -> Restored:
-    path = out / (source.name + (".mp4" if is_video(source.path) else ".png"))
-    guard.check(path)
+def _outputs(path: Path, name: str) -> list[str]:
+    return [name + (".mp4" if is_video(path) else ".png")]
+
+
+def _restore_file(out: Path, options: RestoreOptions, source: Source, draft: Path) -> Restored:
+    (name,) = _outputs(source.path, source.name)
     if is_video(source.path):
-        return Restored(source.path, path, _restore_video(source.path, path, options))
+        return Restored(source.path, out / name, _restore_video(source.path, draft / name, options))
     photo = read_picture(source.path)
     with naming(str(source)):
         picture, count = _restore(photo, options, source.path.name)
-    save_picture(path, picture)
-    return Restored(source.path, path, count)
+    save_picture(draft / name, picture)
+    return Restored(source.path, out / name, count)
 
 
 def _restore(photo: Picture, options: RestoreOptions, label: str) -> tuple[Picture, int]:

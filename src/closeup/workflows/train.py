@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 from closeup.errors import CloseupError, UsageError
 from closeup.face import head_model
 from closeup.jobs.atomic import save_bytes
-from closeup.jobs.inputs import InputGuard
+from closeup.jobs.ledger import Origin, drafting
 from closeup.jobs.lock import lock_folder
+from closeup.jobs.outputs import read_ledger
 from closeup.jobs.progress import say
 from closeup.networks.card import Card, describe_scores
 from closeup.networks.runner import find_weights
@@ -76,7 +77,12 @@ def pack_photos(
     options, paths, out = options or PackOptions(), _paths(data), Path(out)
     if out.suffix != dataset.PACK_SUFFIX:
         raise UsageError(f"{out}: the name of a pack ends in {dataset.PACK_SUFFIX}.")
-    InputGuard(paths).check(out)
+    ledger, key = read_ledger(out.parent, options.overwrite), f"pack/{out.name}"
+    ledger.protect(paths)
+    ledger.check(key, [out.name])
+    # Only its place tells one DATA from another: a digest would mean reading all of it twice.
+    place = ledger.origin(*paths).path
+    ledger.require_same_input(key, origin := Origin(place, place))
     common = CommonOptions(models=options.models)
     photos = dataset.load_photos(paths, common)
     if options.points is not None:
@@ -88,7 +94,9 @@ def pack_photos(
         kept = dataset.within_budget(photos, options.megabytes * 1e6 - 200, options.seed)
     if not kept:
         raise CloseupError(f"{out}: not one photo fits in that size; raise --megabytes.")
-    write_pack(out, kept)
+    with drafting(out.parent) as draft:
+        write_pack(draft / out.name, kept)
+        ledger.commit(key, draft, origin=origin)
     faces, heads = sum(len(p.label.faces) for p in kept), sum(bool(p.label.head) for p in kept)
     say(f"{out}: {len(kept)} of {len(photos)} photos, with {faces} faces and {heads} fitted heads")
     return Packed(out, len(kept), len(photos) - len(kept), faces, heads)

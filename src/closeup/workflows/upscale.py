@@ -23,11 +23,14 @@ from closeup.imaging.pictures import (
     read_picture,
 )
 from closeup.jobs.atomic import save_bytes
-from closeup.jobs.batch import Failure, run_batch
-from closeup.jobs.inputs import InputGuard, Inputs, list_inputs
-from closeup.jobs.lock import lock_folder
+from closeup.jobs.batch import Failure
+from closeup.jobs.drafts import run_drafts, sift
+from closeup.jobs.inputs import Inputs
+from closeup.jobs.ledger import Ledger, drafting
+from closeup.jobs.outputs import open_output
+from closeup.jobs.placing import new_inputs
 from closeup.options.upscale import UpscaleOptions
-from closeup.workflows.tuning import tune_upscaler
+from closeup.workflows.tuning import free_models_folder, require_tuner, tune_upscaler
 from closeup.workflows.upscale_plan import SharedAtlas, Task, plan_upscaling
 
 _MOST_TUNING_INPUTS = 12
@@ -55,27 +58,45 @@ def upscale(
 ) -> UpscaleResult:
     """Write `OUT/<stem>.png` for each picture, and each mesh with its enlarged atlases."""
     options, out = options or UpscaleOptions(), Path(out)
-    sources = list_inputs(inputs, PICTURE_SUFFIXES | MESH_SUFFIXES, out)
+    require_tuner(options.tune)
     if options.cluster:
-        sources = [replace(source, path=source.path.absolute()) for source in sources]
         out = out.absolute()
         options = replace(options, models=options.models and options.models.absolute())
-    with lock_folder(out):
-        tasks, guard = plan_upscaling(sources, out)
-        tuning = None
-        if options.tune != "off":
-            tuning = tune_upscaler(_examples(tasks), options.tune, out / "models", options)
+    with open_output(out, options.overwrite) as ledger:
+        ledger.protect(options.models.glob("*.*") if options.models else [])
+        files = new_inputs(ledger, "upscale", inputs, PICTURE_SUFFIXES | MESH_SUFFIXES)
+        tasks = plan_upscaling([f.absolute() for f in files] if options.cluster else files, ledger)
+        shares = {task.key for task in tasks}
+
+        def commit(task: Task, draft: Path, _: Upscaled) -> None:
+            ledger.commit(task.key, draft, origin=task.source.origin, shares=shares)
+
+        tasks, refused = sift(tasks, lambda task: ledger.check(task.key, task.files, shares=shares))
+        tuning = _tune(ledger, tasks, options) if tasks and options.tune != "off" else None
         weights = tuning.weights if tuning else None
-        work = partial(_do, options=options, weights=weights, guard=guard)
-        batch = run_batch(tasks, work, "Upscaling", cluster=options.cluster)
-    return UpscaleResult(batch.results, batch.failures, tuning)
+        work = partial(_do, out=out, options=options, weights=weights)
+        batch = run_drafts(ledger, tasks, work, commit, "Upscaling", options.cluster)
+    return UpscaleResult(batch.results, refused + batch.failures, tuning)
 
 
-def _do(task: Task, options: UpscaleOptions, weights: Path | None, guard: InputGuard) -> Upscaled:
+def _tune(ledger: Ledger, tasks: list[Task], options: UpscaleOptions) -> Tuning:
+    """Each set of inputs has its own weights."""
+    key = f"upscale-weights/{ledger.digests.fingerprint(sorted(task.key for task in tasks))}"
+    folder = free_models_folder(ledger, key, options)
+    with drafting(ledger.out) as draft:
+        tuning = tune_upscaler(_examples(tasks), options.tune, draft / folder, options)
+        if tuning.weights is None:
+            return tuning
+        ledger.commit(key, draft)
+    return replace(tuning, weights=ledger.out / folder / tuning.weights.name)
+
+
+def _do(
+    task: Task, draft: Path, out: Path, options: UpscaleOptions, weights: Path | None
+) -> Upscaled:
     source = task.source
     if is_mesh(source.path):
         mesh_file = read_mesh(source.path)
-        guard.check(task.folder / source.path.name)
         mesh_file.require_atlases()
         atlases = []
         for origin, (atlas, covered) in zip(mesh_file.atlases, _atlases(mesh_file), strict=True):
@@ -86,15 +107,12 @@ def _do(task: Task, options: UpscaleOptions, weights: Path | None, guard: InputG
                 atlases.append(upscale_picture(atlas, options.scale, options, covered, weights))
         files = repack(mesh_file, atlases, as_png=True)
     else:
-        guard.check(task.folder / f"{source.name}.png")
         require_scale(*picture_size(source.path), options.scale, str(source))
         large = upscale_picture(read_picture(source.path), options.scale, options, None, weights)
         files = {f"{source.name}.png": encode_picture(large)}
-    paths = [task.folder / name for name in files]
-    guard.check(*paths)
-    for path, content in zip(paths, files.values(), strict=True):
-        save_bytes(path, content)
-    return Upscaled(source.path, paths)
+    for name, content in files.items():
+        save_bytes(draft / task.folder / name, content)
+    return Upscaled(source.path, [out / task.folder / name for name in files])
 
 
 @lru_cache(maxsize=2)

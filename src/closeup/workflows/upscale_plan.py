@@ -1,20 +1,23 @@
 """Which inputs of `closeup upscale` belong together, and where each one's files go."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 from numpy.typing import NDArray
 
 from closeup.capture.upscale import island_mask
 from closeup.errors import CloseupError
-from closeup.formats.links import folded
+from closeup.formats.links import folded, name_inside
 from closeup.formats.meshes import is_mesh, read_mesh
 from closeup.formats.mtl import linked_pictures
 from closeup.imaging.pictures import PICTURE_SUFFIXES, picture_size
-from closeup.jobs.inputs import InputGuard, Source, name_sources
+from closeup.jobs.inputs import Source
+from closeup.jobs.ledger import Ledger
+from closeup.jobs.placing import place_sources
 from closeup.jobs.progress import progress
 
 
@@ -31,46 +34,79 @@ class Task:
     """A picture or a mesh to enlarge."""
 
     source: Source
-    folder: Path
+    folder: str  # inside OUT: empty, or a name and a slash
+    files: list[str]  # inside OUT, as far as their names can be foreseen
     shared: dict[Path | bytes, SharedAtlas] = field(default_factory=dict)
+
+    @property
+    def key(self) -> str:
+        return f"upscale/{self.source.name}"
 
     def __str__(self) -> str:
         return str(self.source)
 
 
-def plan_upscaling(sources: list[Source], out: Path) -> tuple[list[Task], InputGuard]:
+def plan_upscaling(paths: list[Path], ledger: Ledger) -> list[Task]:
     """A mesh's maps are no inputs of their own. A mesh whose files' names clash gets a folder."""
-    files = {
-        path: _files_of(path)
-        for path in progress([one.path for one in sources if is_mesh(one.path)], "Reading meshes")
-    }
+    meshes = [path for path in paths if is_mesh(path)]
+    files = {path: _files_of(path) for path in progress(meshes, "Reading meshes")}
     users = Counter(file for used in files.values() for file in used)
-    kept = name_sources(
-        [s.path for s in sources if s.path in files or s.path.resolve() not in users]
+    ledger.protect(users)
+    origins = {
+        path: ledger.origin(path, files=files.get(path, ()))
+        for path in paths
+        if path in files or path.resolve() not in users
+    }
+    sources = place_sources(
+        ledger, "upscale/", origins, lambda path, name: [] if path in files else [f"{name}.png"]
     )
+    names = {s: files.get(s.path, {s.path: f"{s.name}.png"}) for s in sources}
     claims: dict[str, set[Path]] = defaultdict(set)
-    for source in kept:
-        for file in files.get(source.path, [source.path]):
-            name = _claim(file) if source.path in files else folded(f"{source.name}.png")
-            claims[name].add(file)
+    for named in names.values():
+        # A glTF's files all go into one, which the first of them stands for.
+        for name, file in {name: file for file, name in reversed(named.items())}.items():
+            claims[folded(name)].add(file)
+    batch = {f"upscale/{source.name}" for source in sources if names[source]}
     tasks, shared = [], dict[Path, SharedAtlas]()
-    for source in kept:
-        used = files.get(source.path, set())
-        clashes = any(len(claims[_claim(file)]) > 1 for file in used)
-        tasks.append(Task(source, out / source.name if clashes else out))
-        if any(users[file] > 1 and file.suffix.lower() in PICTURE_SUFFIXES for file in used):
+    for source, named in names.items():
+        clashes = any(len(claims[folded(name)]) > 1 for name in named.values())
+        folder = (
+            _folder(ledger, source, named.values(), batch, clashes) if source.path in files else ""
+        )
+        tasks.append(Task(source, folder, [folder + name for name in named.values()]))
+        if any(users[file] > 1 and file.suffix.lower() in PICTURE_SUFFIXES for file in named):
             _share(tasks[-1], users, shared)
-    return tasks, InputGuard([*sources, *users])
+    return tasks
 
 
-def _files_of(path: Path) -> set[Path]:
+def _folder(
+    ledger: Ledger, source: Source, names: Iterable[str], batch: set[str], clashes: bool
+) -> str:
+    """A mesh keeps its folder, and shares files only with meshes that are being redone with it."""
+    key, own = f"upscale/{source.name}", f"{source.name}/"
+    if (old := ledger.get(key)) and all(name.startswith(own) for name in old.files):
+        return own
+    others = {owner for name in names for owner in ledger.owners(name)} - batch
+    return own if clashes or others else ""
+
+
+def _files_of(path: Path) -> dict[Path, str]:
+    """A mesh's own file and those that it draws on, with the names of their copies."""
     try:
         mesh_file = read_mesh(path)
     except CloseupError:
-        return set()  # It fails again, and is reported, in its turn.
+        return {}  # It fails again, and is reported, in its turn.
     libraries = [file for file in mesh_file.libraries if file.suffix.lower() == ".mtl"]
     maps = [picture for file in libraries if file.is_file() for picture in linked_pictures(file)]
-    return {file.resolve() for file in [*mesh_file.files, *maps]}
+    names = {}
+    for file in [*mesh_file.files, *maps]:
+        name = PurePosixPath(name_inside(path.parent, file))
+        if path.suffix.lower() in (".glb", ".gltf"):
+            name = PurePosixPath(path.name if path.suffix.lower() == ".glb" else f"{path.stem}.glb")
+        elif file in mesh_file.atlases:
+            name = name.with_suffix(".png")
+        names[file.resolve()] = str(name)
+    return names
 
 
 def _share(task: Task, users: Counter[Path], shared: dict[Path, SharedAtlas]) -> None:
@@ -81,9 +117,3 @@ def _share(task: Task, users: Counter[Path], shared: dict[Path, SharedAtlas]) ->
                 covered = island_mask(mesh_file.mesh, *picture_size(atlas), page)
                 task.shared[atlas] = shared.setdefault(atlas.resolve(), SharedAtlas(atlas, covered))
                 task.shared[atlas].covered |= covered
-
-
-def _claim(file: Path) -> str:
-    """The name that a mesh's file will have in the output."""
-    suffix = ".png" if file.suffix.lower() in PICTURE_SUFFIXES else file.suffix.lower()
-    return folded(file.stem + suffix.replace(".gltf", ".glb"))

@@ -17,7 +17,8 @@ DIES_AT_THE_SECOND_MESH = """
 import os, sys, pathlib, closeup
 rename = pathlib.Path.replace
 def dying(self, target):
-    return os._exit(9) if target.name == "mesh-f0001.obj" else rename(self, target)
+    arrives = target.match("meshes/mesh-f0001.obj") and "drafts" not in target.parts
+    return os._exit(9) if arrives else rename(self, target)
 pathlib.Path.replace = dying
 closeup.capture_take(*sys.argv[1:], closeup.CaptureOptions(quality="fast"))
 """
@@ -35,7 +36,7 @@ def test_a_killed_run_goes_on_and_ends_with_identical_files(master, reference, t
     assert len(capture_take(master, tmp_path, FAST).frames) == 3
     assert (tmp_path / "meshes" / "mesh-f0000.png").stat().st_mtime_ns == finished
     assert products(tmp_path) == products(reference)
-    assert not list(tmp_path.rglob(".closeup-partial*"))
+    assert not list(tmp_path.rglob(".closeup-partial*")) and not list(tmp_path.rglob("drafts"))
 
 
 def test_saved_tables_without_a_doubt_still_open(reference, tmp_path):

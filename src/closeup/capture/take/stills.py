@@ -22,7 +22,12 @@ def list_stills(place: Path, out: Path | None = None) -> list[Path]:
     if place.is_file():
         return [place]
     files = files_under(place, PICTURE_SUFFIXES, out)
-    return [file for file in files if file.parent.name.lower() not in _SIDE_FOLDERS]
+    return [file for file in files if not is_side_file(file)]
+
+
+def is_side_file(file: Path) -> bool:
+    """Whether a picture is another's mask or DensePose picture."""
+    return file.parent.name.lower() in _SIDE_FOLDERS
 
 
 def require_stills(place: Path, out: Path) -> list[Path]:
