@@ -20,3 +20,5 @@ class CommonOptions(Options):
     """A folder of weights from `closeup train`. What it lacks comes from the package."""
     device: Device = "auto"
     """Where the networks run. `auto` takes CUDA if ONNX Runtime's GPU build is installed."""
+    overwrite: bool = False
+    """Replace Closeup's own outputs even if you have edited them. Other files never are."""

@@ -65,3 +65,5 @@ class PackOptions(Options):
     """Let the reconstructor fit the heads that have no label, or a poor one in profile."""
     seed: _Seed = 0
     """Seeds the choice of photos."""
+    overwrite: bool = False
+    """Replace a pack that was made from other DATA, or edited."""
