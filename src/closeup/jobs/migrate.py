@@ -59,11 +59,12 @@ def _capture(ledger: Ledger) -> Iterator[Entry]:
         origin = Origin(str(Path(_read(ledger.out / "report.json")["take"]).resolve()))
     records = sorted((ledger.out / RECORD / "finished").glob("[!.]*.json"))
     latest = max(map(_time, records), default=0)  # A later frame may have rewritten a shared MTL.
+    recorded = set[Path]()
     for path in records:
         with suppress(*_UNREADABLE):
             record, files = _read(path), {}
             for name, size in record["outputs"].items():
-                file = ledger.out / name
+                recorded.add(file := ledger.out / name)
                 same = file.is_file() and file.stat().st_size == size
                 same = same and (file.suffix in _COMPRESSED or _time(file) <= latest)
                 files[name] = (same and ledger.digests.of(file)) or ""
@@ -72,7 +73,7 @@ def _capture(ledger: Ledger) -> Iterator[Entry]:
     report = ledger.out / "report.json"
     if records and not (report.exists() and _time(report) >= latest):
         # The run was killed, perhaps between the files of the frame after its last record.
-        begun = [file for file in ledger.out.glob("meshes/[!.]*") if _time(file) > latest]
+        begun = [f for f in set(ledger.out.glob("meshes/[!.]*")) - recorded if _time(f) > latest]
         yield Entry("capture/unfinished", _files(ledger, begun, latest + _FRAME_TIME))
 
 
