@@ -11,7 +11,7 @@ from closeup import CaptureOptions, finish_scene, fit_grade
 from closeup.geometry.render import render
 from closeup.imaging.measure import psnr_y, ssim_y
 from closeup.imaging.pictures import to_float
-from closeup.workflows.capture_faces import find_faces_on_mesh, portrait_camera, restore_performers
+from closeup.workflows.capture.faces import find_faces_on_mesh, portrait_camera, restore_performers
 
 
 def main():

@@ -17,7 +17,7 @@ def capture(
     take: TakeFolder, /, *, out: OutFolder, options: Annotated[CaptureOptions | None, FLAGS] = None
 ) -> Any:
     """Give a volumetric video the colours and detail of a few stills."""
-    from closeup.workflows.capture import capture_take
+    from closeup.workflows.capture.run import capture_take
 
     return capture_take(take, out, options)
 
@@ -35,7 +35,7 @@ def check(
     overwrite: Overwrite = False,
 ) -> Any:
     """Say whether a take's files and calibration are right, and if not, how."""
-    from closeup.workflows.check import check_take
+    from closeup.workflows.capture.check import check_take
 
     result = check_take(take, out, frames, overwrite)
     for view in result.views:
@@ -52,7 +52,7 @@ def match_colour(
     options: Annotated[MatchOptions | None, FLAGS] = None,
 ) -> Any:
     """Give pictures the colours of stills, through one .cube table."""
-    from closeup.workflows.match_colour import match_colour_files
+    from closeup.workflows.capture.match_colour import match_colour_files
 
     result = match_colour_files(inputs, to, out, options)
     say(f"{len(result.results)} picture(s) corrected, with {result.cube}")

@@ -11,7 +11,7 @@ def face(
     inputs: InputPaths, /, *, out: OutFolder, options: Annotated[FaceOptions | None, FLAGS] = None
 ) -> Any:
     """Turn the faces in photos or videos into restored portraits and textured 3D heads."""
-    from closeup.workflows.face import face_files
+    from closeup.workflows.face.heads import face_files
 
     batch = face_files(inputs, out, options)
     for report in batch.results if options and options.list else []:
@@ -29,6 +29,6 @@ def restore(
     options: Annotated[RestoreOptions | None, FLAGS] = None,
 ) -> Any:
     """Enlarge photos or videos, and restore their faces in place."""
-    from closeup.workflows.restore import restore_files
+    from closeup.workflows.face.restore import restore_files
 
     return restore_files(inputs, out, options)

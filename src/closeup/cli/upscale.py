@@ -15,7 +15,7 @@ def upscale(
     options: Annotated[UpscaleOptions | None, FLAGS] = None,
 ) -> Any:
     """Enlarge pictures, atlases and textured meshes."""
-    from closeup.workflows import upscale as workflow
+    from closeup.workflows.upscale import run as workflow
 
     result = workflow.upscale(inputs, out, options)
     if result.results:

@@ -18,8 +18,8 @@ from closeup.options.common import CommonOptions
 from closeup.options.face import FaceOptions
 from closeup.report.index import publish_page
 from closeup.report.page import render_page
-from closeup.workflows.capture import capture_take
-from closeup.workflows.face import face_files
+from closeup.workflows.capture.run import capture_take
+from closeup.workflows.face.heads import face_files
 
 _PHOTO_SIZE = 160  # which leaves the astronaut's face 37 px tall
 

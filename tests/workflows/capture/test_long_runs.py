@@ -10,7 +10,7 @@ import pytest
 
 from closeup import CaptureOptions, CloseupError, capture_take, read_picture, write_picture
 from closeup.jobs.lock import lock_folder
-from closeup.workflows.capture_plan import read_tables
+from closeup.workflows.capture.plan import read_tables
 
 FAST = CaptureOptions(quality="fast")
 DIES_AT_THE_SECOND_MESH = """

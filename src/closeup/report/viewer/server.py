@@ -2,24 +2,38 @@
 
 import io
 import re
-from contextlib import redirect_stdout
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from functools import partial
-from unittest.mock import patch
 
 import viser
 from websockets.asyncio import server as websockets_server
 
 _OWN_PAGE = re.compile(r"http://(127\.0\.0\.1|localhost)(:\d+)?")
+_STARTING = threading.Lock()
+
+
+@contextmanager
+def _own_page_only() -> Iterator[None]:
+    """Any site open in the browser may connect to a local WebSocket, and would be sent the faces.
+
+    viser has no setting for the origins that it accepts, so its call of `serve` is given one.
+    """
+    with _STARTING:
+        serve = websockets_server.serve
+        websockets_server.serve = partial(serve, origins=[_OWN_PAGE])  # type: ignore
+        try:
+            yield
+        finally:
+            websockets_server.serve = serve  # type: ignore
 
 
 class PrivateServer(viser.ViserServer):
     """Listens on 127.0.0.1, at `port` or the next free one, and prints nothing."""
 
     def __init__(self, port: int) -> None:
-        # Any site open in the browser may connect to a local WebSocket, and would be sent the
-        # faces. viser has no setting for the origins that it accepts.
-        serve = partial(websockets_server.serve, origins=[_OWN_PAGE])
-        with patch.object(websockets_server, "serve", serve), redirect_stdout(io.StringIO()):
+        with _own_page_only(), redirect_stdout(io.StringIO()):
             super().__init__("127.0.0.1", port, label="Closeup", verbose=False)
         self.gui.configure_theme(
             control_width="large",

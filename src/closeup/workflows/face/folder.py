@@ -20,7 +20,7 @@ from closeup.jobs.inputs import Source
 from closeup.options.face import FaceOptions
 from closeup.options.face_presets import FACE_PRESETS
 from closeup.report.head_renders import depth_map, render_head
-from closeup.workflows.face_earlier import Entry, folder_name
+from closeup.workflows.face.earlier import Entry, folder_name
 
 _THUMBNAIL = 160
 

@@ -28,7 +28,7 @@ from closeup.jobs.outputs import open_output
 from closeup.jobs.placing import place_sources
 from closeup.jobs.progress import complain, progress, say
 from closeup.options.face import RestoreOptions
-from closeup.workflows.face_inputs import NO_FACE, is_video, list_files, portable
+from closeup.workflows.face.inputs import NO_FACE, is_video, list_files, portable
 
 MAX_PIXELS = 1_000_000_000  # of an enlarged picture
 MAX_VIDEO_PIXELS = 8192 * 4608  # of an enlarged frame; H.264's top level holds no more

@@ -22,9 +22,9 @@ from closeup.options.capture import CaptureOptions, choose_frames
 from closeup.report.capture_figures import Pair, save_comparison, save_turntable
 from closeup.report.index import publish_page
 from closeup.report.page import render_page
-from closeup.workflows.capture_earlier import FRAME, PLAN, REPORT, TURNTABLE, Earlier, glb_name
-from closeup.workflows.capture_frame import FrameResult, FrameTask, do_frame, frame_tasks
-from closeup.workflows.capture_plan import Plan, make_plan
+from closeup.workflows.capture.earlier import FRAME, PLAN, REPORT, TURNTABLE, Earlier, glb_name
+from closeup.workflows.capture.frame import FrameResult, FrameTask, do_frame, frame_tasks
+from closeup.workflows.capture.plan import Plan, make_plan
 from closeup.workflows.tuning import free_models_folder, require_tuner
 
 

@@ -24,8 +24,8 @@ from closeup.imaging.pictures import PICTURE_SUFFIXES
 from closeup.jobs.atomic import save_bytes
 from closeup.jobs.stopwatch import Stopwatch
 from closeup.options.capture import CaptureOptions
-from closeup.workflows.capture_faces import restore_performers
-from closeup.workflows.capture_plan import Plan, read_tables
+from closeup.workflows.capture.faces import restore_performers
+from closeup.workflows.capture.plan import Plan, read_tables
 
 
 @dataclass(frozen=True)

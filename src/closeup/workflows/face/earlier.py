@@ -15,7 +15,7 @@ from closeup.imaging.pictures import read_picture, to_float
 from closeup.jobs.inputs import Source
 from closeup.jobs.ledger import Ledger, Origin
 from closeup.options.face import FaceOptions
-from closeup.workflows.face_inputs import is_video
+from closeup.workflows.face.inputs import is_video
 
 type Entry = dict[str, Any]  # One face, as `faces.json` has it.
 

@@ -13,7 +13,7 @@ from closeup.formats.meshes import is_mesh
 from closeup.jobs.ledger import Ledger, Origin
 from closeup.options.capture import CaptureOptions
 from closeup.superres.upscale import upscaler_weights
-from closeup.workflows.capture_plan import key_frames
+from closeup.workflows.capture.plan import key_frames
 
 PLAN, FRAME, REPORT, TURNTABLE = (
     f"capture/{name}" for name in ("plan", "frame/", "report", "turntable")

@@ -16,9 +16,9 @@ from closeup.formats.video import Frame, read_video, read_video_frame, video_inf
 from closeup.jobs.progress import progress
 from closeup.options.face import FaceOptions
 from closeup.report.head_renders import number_faces
-from closeup.workflows.face_earlier import Entry, FaceFolders
-from closeup.workflows.face_folder import listed, write_face, write_report
-from closeup.workflows.face_inputs import NO_FACE
+from closeup.workflows.face.earlier import Entry, FaceFolders
+from closeup.workflows.face.folder import listed, write_face, write_report
+from closeup.workflows.face.inputs import NO_FACE
 
 _SHORTEST_TRACK = 8  # frames; a briefer one is mostly a false alarm
 

@@ -26,7 +26,7 @@ from closeup.jobs.stopwatch import Stopwatch
 from closeup.options.capture import CaptureOptions
 from closeup.report.capture_figures import save_couple
 from closeup.superres.upscale import require_scale
-from closeup.workflows.capture_tuning import Tuned, tune_to_take
+from closeup.workflows.capture.tuning import Tuned, tune_to_take
 
 _KEY_FRAMES = {"fast": 1, "standard": 3, "best": 5}
 _SPARE_KEY_FRAMES = 3

@@ -31,7 +31,7 @@ from closeup.options.upscale import UpscaleOptions
 from closeup.superres.tune import Example, Tuning, halved
 from closeup.superres.upscale import island_mask, require_scale, upscale_picture
 from closeup.workflows.tuning import free_models_folder, require_tuner, tune_upscaler
-from closeup.workflows.upscale_plan import SharedAtlas, Task, plan_upscaling
+from closeup.workflows.upscale.plan import SharedAtlas, Task, plan_upscaling
 
 _MOST_TUNING_INPUTS = 12
 

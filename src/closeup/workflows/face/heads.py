@@ -30,9 +30,9 @@ from closeup.options.face import FaceOptions
 from closeup.report.head_renders import number_faces
 from closeup.report.index import publish_page
 from closeup.report.page import render_page
-from closeup.workflows.face_earlier import Entry, FaceFolders, recognise_sources
-from closeup.workflows.face_folder import FaceReport, listed, write_face, write_report
-from closeup.workflows.face_inputs import NO_FACE, is_video, list_files, portable
+from closeup.workflows.face.earlier import Entry, FaceFolders, recognise_sources
+from closeup.workflows.face.folder import FaceReport, listed, write_face, write_report
+from closeup.workflows.face.inputs import NO_FACE, is_video, list_files, portable
 
 _MOST_PHOTOS_OF_ONE_PERSON = 200
 
@@ -126,7 +126,7 @@ def _publish(ledger: Ledger, failures: list[Failure]) -> Path:
 def _one_input(options: FaceOptions, folders: FaceFolders, draft: Path) -> FaceReport:
     source = folders.source
     if is_video(source.path):
-        from closeup.workflows.face_video import faces_of_video
+        from closeup.workflows.face.video import faces_of_video
 
         return FaceReport(source.path, source.name, faces_of_video(folders, draft, options))
     photo = read_picture(source.path)

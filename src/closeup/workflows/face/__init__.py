@@ -1,0 +1,1 @@
+"""`closeup face` and `closeup restore`: photos and videos in, files and a page out."""

@@ -1,0 +1,1 @@
+"""`closeup upscale`: pictures and meshes in, larger ones out."""
