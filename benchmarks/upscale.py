@@ -153,7 +153,7 @@ def paper_rcan_seconds(side=96):
     """For one input pixel, in PyTorch, in float32. Its weights do not affect its time."""
     import torch
 
-    from closeup.training.upscaler_network import PaperRcan
+    from closeup.training.upscaler.network import PaperRcan
 
     model = PaperRcan().eval().to(memory_format=torch.channels_last)
     tile = torch.rand(1, 3, side, side).to(memory_format=torch.channels_last)

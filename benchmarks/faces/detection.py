@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.faces.shared import arguments, table
 from closeup import CommonOptions, find_faces
-from closeup.face.detection.detector import match_boxes
+from closeup.face.detection.boxes import match_boxes
 from closeup.imaging.pictures import read_picture
 
 

@@ -12,7 +12,7 @@ from closeup import RestoreOptions, restore_picture
 from closeup.imaging.measure import psnr_y
 from closeup.imaging.pictures import read_picture
 from closeup.imaging.resample import bicubic
-from closeup.training.photos import Photo, PhotoLabel
+from closeup.training.data.photos import Photo, PhotoLabel
 
 HEADS = [
     "dB over bicubic",

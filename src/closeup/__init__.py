@@ -3,6 +3,21 @@
 The public names are listed in `__init__.pyi`. Each loads on first use, so importing is instant.
 """
 
-import lazy_loader
+from functools import cache
+from typing import Any
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+@cache
+def _stub() -> tuple:
+    import lazy_loader  # only now, since a bare GPU host trains without it
+
+    return lazy_loader.attach_stub(__name__, __file__)
+
+
+def __getattr__(name: str) -> Any:
+    find, _, names = _stub()
+    return names if name == "__all__" else find(name)
+
+
+def __dir__() -> list[str]:
+    return list(_stub()[2])

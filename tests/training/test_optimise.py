@@ -10,6 +10,6 @@ def test_muon_keeps_a_matrixs_directions_and_evens_their_sizes(shape):
 
     matrix = np.random.default_rng(0).normal(size=shape)
     left, _, right = np.linalg.svd(matrix, full_matrices=False)
-    core = left.T @ orthogonalised(torch.tensor(matrix).float()).numpy() @ right.T
+    core = left.T @ orthogonalised(torch.tensor(matrix[None]).float())[0].numpy() @ right.T
     assert core == pytest.approx(np.eye(len(core)), abs=0.35)
     assert core - np.diag(np.diag(core)) == pytest.approx(0, abs=1e-3)

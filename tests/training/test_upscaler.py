@@ -10,11 +10,11 @@ from closeup.options.common import CommonOptions  # noqa: E402
 from closeup.options.train import TrainOptions  # noqa: E402
 from closeup.superres.tune import choose_patches, halved, tune_last_layer  # noqa: E402
 from closeup.superres.upscale import run_upscaler  # noqa: E402
+from closeup.training.data.photos import Photo, PhotoLabel  # noqa: E402
 from closeup.training.export import load_onnx_weights  # noqa: E402
-from closeup.training.loop import train  # noqa: E402
-from closeup.training.photos import Photo, PhotoLabel  # noqa: E402
-from closeup.training.upscaler import tune_whole_network, upscaler_recipe  # noqa: E402
-from closeup.training.upscaler_network import PaperRcan, RcanSize  # noqa: E402
+from closeup.training.loop import Data, build_recipe, train  # noqa: E402
+from closeup.training.upscaler.network import PaperRcan  # noqa: E402
+from closeup.training.upscaler.tuning import tune_whole_network  # noqa: E402
 
 PHOTO = data.astronaut()
 
@@ -23,13 +23,15 @@ PHOTO = data.astronaut()
 def test_two_steps_give_weights_that_run_and_tune(tmp_path, preset, size):
     labels = [PhotoLabel(name=name, width=200, height=200, faces=[]) for name in "ab"]
     photos = [Photo(label, encode_picture(PHOTO[:200, :200])) for label in labels]
-    recipe = upscaler_recipe(photos, preset, RcanSize(*size))
-    recipe.held_out = recipe.held_out[:2]
-    train(recipe, tmp_path, TrainOptions(steps=2, batch=2, rate=30, scratch=True), ["test"])
+    options = TrainOptions(steps=2, batch=1, rate=30, scratch=True, preset=preset, size=size)
+    recipe = build_recipe("upscaler", photos, options)
+    train(recipe, tmp_path, Data(["test"]))
     load_onnx_weights(recipe.model, [tmp_path / name for name in recipe.files()])
     small = to_float(PHOTO[100:132, 200:240])
     with torch.no_grad():
-        expected = recipe.model(recipe.tensor(small[None]))[0].permute(1, 2, 0).numpy()
+        expected = (
+            recipe.model(recipe.tensor(small[None]).permute(0, 3, 1, 2))[0].permute(1, 2, 0).numpy()
+        )
     result = run_upscaler(Network(tmp_path / "upscaler.onnx"), small)
     np.testing.assert_allclose(result, expected, atol=1e-4)
     patches = choose_patches([halved(PHOTO)], most=8)

@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from closeup.arrays import Mask, Points2, Points3
 from closeup.face.morphable.pose import HeadFit
-
-CROP_PER_FACE = 1.75
+from closeup.face.network_inputs import CROP_PER_FACE
 
 Box = tuple[float, float, float, float]
 """x, y, width, height; from forehead to chin."""

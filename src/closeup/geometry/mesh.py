@@ -1,5 +1,7 @@
 """The triangle mesh record."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -18,6 +18,10 @@ _FACE_FILE = re.compile(
     r"|head(_detail)?\.(obj|mtl)|head\.glb|parameters\.json|motion\.csv|candidates\.jpg"
     r"|candidates/\d\d\.(png|obj)"
 )
+_TRAINING_FILE = (
+    r"((-fast|-denoiser|-verifier)?\.onnx(\.\d+)?|\.card\.json|\.log\.jsonl|\.validation\.png"
+    r"|\.checkpoint(-\d+)?\.safetensors)"
+)
 _FIGURE = re.compile(r"((whole|close)-\d+|atlas)-(before|after)\.jpg|change\.jpg")
 _PAGE = re.compile(r'<title>(.*?) · Closeup</title>.*<p class="brand">Closeup</p>', re.DOTALL)
 _COMPRESSED = (".png", ".jpg", ".jpeg", ".npz")  # An edit all but surely changes their size.
@@ -32,7 +36,7 @@ def adopt_unrecorded(ledger: Ledger) -> None:
     for report in sorted(ledger.out.glob("*/faces.json")):
         with suppress(*_UNREADABLE):
             entries.append(_faces(ledger, report))
-    for find in (_capture, _capture_report, _check):
+    for find in (_capture, _capture_report, _check, _training):
         with suppress(*_UNREADABLE):
             entries.extend(find(ledger))
     with suppress(*_UNREADABLE):
@@ -95,6 +99,16 @@ def _check(ledger: Ledger) -> Iterator[Entry]:
         if re.fullmatch(rf"{re.escape(camera)}-\d{{4,}}", file.stem)
     ]
     yield Entry("check/", _files(ledger, [path, *overlays], _time(path)), Origin(report["take"]))
+
+
+def _training(ledger: Ledger) -> Iterator[Entry]:
+    """Also a run that came back from another machine without its ledger."""
+    for log in sorted(ledger.out.glob("*.log.jsonl")):
+        name = log.name.removesuffix(".log.jsonl")
+        if _read(ledger.out / f"{name}.card.json")["network"] == name:
+            own = re.escape(name) + _TRAINING_FILE
+            files = [file for file in ledger.out.iterdir() if re.fullmatch(own, file.name)]
+            yield Entry(f"train/{name}", _files(ledger, files, _time(log) + 2))
 
 
 def _page(ledger: Ledger, results: list[Entry]) -> Iterator[Entry]:

@@ -1,14 +1,15 @@
 """The card that travels with a network's weights."""
 
+import json
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
-
-from pydantic import BaseModel, ValidationError
 
 from closeup.errors import CloseupError
 
 
-class TrainingRun(BaseModel):
+@dataclass(kw_only=True)
+class TrainingRun:
     """One stretch of training that the weights carry."""
 
     command: str
@@ -19,7 +20,8 @@ class TrainingRun(BaseModel):
     hardware: str
 
 
-class Card(BaseModel):
+@dataclass(kw_only=True)
+class Card:
     """What a network learned from, for how long, and how it scores on held-out training data."""
 
     format: Literal[1] = 1
@@ -28,6 +30,10 @@ class Card(BaseModel):
     parameters: int
     runs: list[TrainingRun]
     scores: dict[str, float]
+
+    def to_bytes(self) -> bytes:
+        """The content of its file."""
+        return json.dumps(asdict(self), indent=2).encode() + b"\n"
 
 
 def card_path(weights: Path) -> Path:
@@ -39,8 +45,9 @@ def read_card(weights: Path) -> Card:
     """The card beside a weights file."""
     path = card_path(weights)
     try:
-        return Card.model_validate_json(path.read_bytes())
-    except (OSError, ValidationError) as error:
+        stored = json.loads(path.read_bytes())
+        return Card(**stored | {"runs": [TrainingRun(**run) for run in stored["runs"]]})
+    except (OSError, ValueError, KeyError, TypeError) as error:
         raise CloseupError(f"{path}: no readable card; keep it beside its weights.") from error
 
 

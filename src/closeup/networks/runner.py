@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closeup.errors import CloseupError, UsageError
+from closeup.networks.files import SHIPPED as SHIPPED
+from closeup.networks.files import find_weights as find_weights
 from closeup.options.common import CommonOptions, Device
 
 # Read as the library loads, so it has to be set before the import.
@@ -16,7 +18,6 @@ import onnxruntime
 
 onnxruntime.disable_telemetry_events()
 
-SHIPPED = Path(__file__).parent / "weights"
 _KINDS = {"tensor(double)": np.float64, "tensor(float16)": np.float16}
 _PROVIDERS = {
     "cpu": "CPUExecutionProvider",
@@ -64,16 +65,6 @@ class Network:
         if not all(np.isfinite(result).all() for result in results):
             raise CloseupError(f"{self.path}: damaged weights gave NaN; copy or train them again.")
         return dict(zip(self.outputs, results, strict=True))
-
-
-def find_weights(file_name: str, models: Path | None = None) -> Path:
-    """The file of that name in `models`, or else the one that ships."""
-    if models is not None:
-        if not Path(models).is_dir():
-            raise UsageError(f"{models}: no such folder; give --models a folder of weights.")
-        if (own := Path(models) / file_name).exists():
-            return own
-    return SHIPPED / file_name
 
 
 def load_network(name: str, options: CommonOptions) -> Network:

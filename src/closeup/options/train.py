@@ -17,13 +17,13 @@ class TrainOptions(Options):
     """How long a network trains, and from where it starts."""
 
     minutes: Annotated[float, Within(0.001, 10**6)] = 30.0
-    """Time budget. The learning rate winds down so that training ends with it."""
+    """The budget in wall time, loading included. The learning rate winds down to end with it."""
     steps: _Count | None = None
     """A budget in steps instead of minutes. With it, the same seed gives the same weights."""
     seed: _Seed = 0
     """Seeds the first weights and every batch."""
     batch: _Count | None = None
-    """Examples a step. Each network has a default that suits two cores."""
+    """Examples a step. Each network has a default for a CPU, and 16 times that for a GPU."""
     rate: Annotated[float, Within(1e-4, 100)] = 1.0
     """Multiplies the network's usual learning rate."""
     scratch: bool = False
@@ -36,6 +36,8 @@ class TrainOptions(Options):
     """CPU threads. The default is all cores."""
     credit: str = "Not stated."
     """Whose data this is and on what terms, for the card."""
+    overwrite: bool = False
+    """Replace an earlier run in DIR that cannot be taken up, and files of it that you edited."""
     no_detail: bool = False
     """Restorer: train only the faithful estimate, which is twice as quick and needs no download."""
     preset: Literal["compact", "paper"] = "compact"
@@ -50,6 +52,16 @@ class TrainOptions(Options):
         if self.size is not None and (len(self.size) != 3 or min(self.size) < 1):
             raise UsageError("--size takes GROUPS,BLOCKS,CHANNELS, such as 10,20,64.")
 
+    def refuse_idle(self, network: str) -> None:
+        """Raise if an option is set that this network's training would ignore."""
+        if network != "restorer":
+            self.refuse("no_detail", because="only the restorer has detail")
+        if not network.startswith("upscaler"):
+            self.refuse("preset", "size", because="only the upscaler has one")
+        if network == "head":
+            learning = "minutes", "steps", "seed", "batch", "rate", "models", "device", "threads"
+            self.refuse(*learning, "credit", because="the head model is built, not trained")
+
 
 @dataclass(frozen=True, kw_only=True)
 class PackOptions(Options):
@@ -63,6 +75,8 @@ class PackOptions(Options):
     """Fit heads to these face points, from tools/label_with_mediapipe.py."""
     heads: bool = False
     """Let the reconstructor fit the heads that have no label, or a poor one in profile."""
+    renders: Annotated[int, Within(0, 10**7)] = 0
+    """Add so many rendered heads, in two views each, which the reconstructor learns shape from."""
     seed: _Seed = 0
     """Seeds the choice of photos."""
     overwrite: bool = False

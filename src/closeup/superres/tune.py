@@ -104,7 +104,7 @@ def tune_last_layer(patches: Patches, folder: Path, options: CommonOptions) -> T
         return Tuning(None, 0.0, len(patches))
     start = upscaler_weights(options)
     gain = float(Network(start, "cpu").metadata["head_gain"])
-    model = onnx.load_from_string(start.read_bytes())
+    model = onnx.load(start)
     graph = model.graph
     head = next(n for n in graph.node if n.op_type == "Conv" and "head.weight" in n.input[1])
     stored = next(weight for weight in graph.initializer if weight.name.startswith(head.input[1]))
@@ -136,7 +136,7 @@ def keep_if_better(tuned: bytes, patches: Patches, folder: Path, options: Common
             hardware="",
         )
     )
-    save_bytes(card_path(folder / start.name), card.model_dump_json(indent=2).encode())
+    save_bytes(card_path(folder / start.name), card.to_bytes())
     save_bytes(folder / start.name, tuned)
     return Tuning(folder / start.name, gain, len(patches))
 

@@ -1,13 +1,20 @@
-"""The first three stages of ResNet-18, with ImageNet weights fetched when training asks."""
+"""The first three stages of ResNet-18, with ImageNet weights fetched when training asks.
+
+torchvision and timm have it too, but training may count on neither.
+"""
 
 import os
+from itertools import pairwise
+from pathlib import Path
 
 import torch
-from safetensors.torch import load_file
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
 from closeup.errors import CloseupError
+from closeup.networks.files import find_weights
+from closeup.networks.tensor_files import read_tensors
 
 REPOSITORY = "timm/resnet18.a1_in1k"
 CREDIT = f"ResNet-18 ({REPOSITORY}; Wightman et al., Apache-2.0; trained on ImageNet-1k)"
@@ -38,23 +45,25 @@ class Backbone(nn.Module):
 
     channels = (64, 64, 128, 256)
 
-    def __init__(self) -> None:
+    def __init__(self, stages: int = 3) -> None:
         super().__init__()
         self.conv1 = nn.Conv2d(3, 64, 7, 2, 3, bias=False)
         self.bn1 = nn.BatchNorm2d(64)
-        self.layer1 = nn.Sequential(_Block(64, 64), _Block(64, 64))
-        self.layer2 = nn.Sequential(_Block(64, 128), _Block(128, 128))
-        self.layer3 = nn.Sequential(_Block(128, 256), _Block(256, 256))
+        self.layers = [f"layer{number + 1}" for number in range(stages)]
+        for name, (inputs, outputs) in zip(self.layers, pairwise(self.channels), strict=False):
+            self.add_module(name, nn.Sequential(_Block(inputs, outputs), _Block(outputs, outputs)))
 
     def forward(self, pictures: Tensor) -> list[Tensor]:
-        stem = self.bn1(self.conv1((pictures - 0.45) / 0.226)).relu_()
-        first = self.layer1(functional.max_pool2d(stem, 3, 2, 1))
-        second = self.layer2(first)
-        return [stem, first, second, self.layer3(second)]
+        levels = [self.bn1(self.conv1((pictures - 0.45) / 0.226)).relu_()]
+        features = functional.max_pool2d(levels[0], 3, 2, 1)
+        for name in self.layers:
+            levels.append(features := self.get_submodule(name)(features))
+        return levels
 
-    def load_pretrained(self) -> None:
-        """Take ImageNet weights from the Hugging Face hub, or from its cache."""
-        self.load_state_dict(pretrained_weights(), strict=False)
+    def load_pretrained(self, models: Path | None) -> None:
+        """Take the ImageNet weights."""
+        weights = {name: torch.tensor(each) for name, each in pretrained_weights(models).items()}
+        self.load_state_dict(weights, strict=False)
 
     def freeze(self) -> None:
         """Stop learning, and fold each normalisation into its convolution for speed."""
@@ -68,16 +77,26 @@ class Backbone(nn.Module):
         self.requires_grad_(False)
 
 
-def pretrained_weights() -> dict[str, torch.Tensor]:
-    """The published weights, by name."""
+def pretrained_weights(models: Path | None, repository: str = REPOSITORY) -> dict[str, NDArray]:
+    """The published weights by name: from the folder of models, or the Hugging Face hub."""
+    path = find_weights(file_name(repository), models)
+    try:
+        return read_tensors(path if path.exists() else _downloaded(repository))[0]
+    except Exception as error:  # The hub's and its HTTP client's errors share no narrower base.
+        raise CloseupError(
+            f"{repository}: this training needs that backbone and could not download it; run it "
+            f"once with a network connection, or put it in --models as {path.name}."
+        ) from error
+
+
+def file_name(repository: str) -> str:
+    """What a backbone is called in a folder of models."""
+    return f"{repository.rpartition('/')[2]}.safetensors"
+
+
+def _downloaded(repository: str) -> Path:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    try:
-        cached = try_to_load_from_cache(REPOSITORY, "model.safetensors")
-        return load_file(cached or hf_hub_download(REPOSITORY, "model.safetensors"))
-    except Exception as error:  # The hub's and its HTTP client's errors share no narrower base.
-        raise CloseupError(
-            f"{REPOSITORY}: this training needs that backbone and could not download it; "
-            "run it once with a network connection."
-        ) from error
+    cached = try_to_load_from_cache(repository, "model.safetensors")
+    return Path(cached or hf_hub_download(repository, "model.safetensors"))

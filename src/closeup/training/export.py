@@ -8,12 +8,14 @@ import numpy as np
 import onnx
 import torch
 from onnx import numpy_helper
+from onnx.external_data_helper import set_external_data
 from torch import Tensor, nn
 
 from closeup.errors import CloseupError
-from closeup.jobs.atomic import save_bytes
 
+LARGEST_FILE = 15_500_000  # bytes of tensors, so that with its header a file is under 16 MB
 _HALF = ".half"
+_ENTRY_BYTES = 150  # for a name and a shape
 _SMALLEST_HALVED = 1024  # elements; biases and normalisation statistics keep their precision
 
 Axes = dict[int, str]
@@ -44,11 +46,35 @@ def export_onnx(
     model = onnx.load_from_string(traced.getvalue())
     _store_as_half(model.graph)
     onnx.helper.set_model_props(model, metadata or {})
-    save_bytes(path, model.SerializeToString())
+    _store_outside(model.graph, path)
+    onnx.save(model, path)
 
 
-def load_onnx_weights(module: nn.Module, paths: list[Path]) -> None:
-    """Fill `module` from files that `export_onnx` wrote."""
+def under_name(name: str, part: nn.Module) -> nn.Module:
+    """A part of a network, to export by itself with its weights named as they are in the whole."""
+    return _Part({name: part})
+
+
+class _Part(nn.ModuleDict):
+    def forward(self, *inputs: Tensor) -> Tensor:
+        return next(self.children())(*inputs)
+
+
+def in_shards[Key](sizes: dict[Key, int]) -> list[list[Key]]:
+    """Things of these sizes in bytes, in groups that each fit in one file."""
+    shards: list[list[Key]] = []
+    room = -1
+    for key, size in sizes.items():
+        if size > room:
+            shards.append([])
+            room = LARGEST_FILE
+        shards[-1].append(key)
+        room -= size + _ENTRY_BYTES
+    return shards
+
+
+def load_onnx_weights(module: nn.Module, paths: list[Path], whole: bool = True) -> None:
+    """Fill `module`, or if not `whole` then a part of it, from files that `export_onnx` wrote."""
     stored: dict[str, Tensor] = {}
     try:
         for path in paths:
@@ -61,12 +87,21 @@ def load_onnx_weights(module: nn.Module, paths: list[Path]) -> None:
                 if node.op_type == "Identity" and node.input[0] in stored:
                     stored[node.output[0]] = stored[node.input[0]]
         missing = module.load_state_dict(stored, strict=False).missing_keys
-        if any(not key.endswith("num_batches_tracked") for key in missing):
+        if whole and any(not key.endswith("num_batches_tracked") for key in missing):
             raise KeyError(missing)
     except Exception as error:  # protobuf's and PyTorch's errors share no narrower base.
         raise CloseupError(
             f"{paths[0]}: these weights do not fit this network; add --scratch to start afresh."
         ) from error
+
+
+def _store_outside(graph: onnx.GraphProto, path: Path) -> None:
+    """Have the weights of a large network go to `NAME.onnx.1` and so on, as external data."""
+    if graph.ByteSize() > LARGEST_FILE:
+        large = [weight for weight in graph.initializer if weight.name.endswith(_HALF)]
+        for shard, numbers in enumerate(in_shards(dict(enumerate(w.ByteSize() for w in large))), 1):
+            for number in numbers:
+                set_external_data(large[number], f"{path.name}.{shard}")
 
 
 def _store_as_half(graph: onnx.GraphProto) -> None:

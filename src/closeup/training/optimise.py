@@ -1,5 +1,7 @@
 """The default optimisers: Muon for the inner layers, Adam for the rest."""
 
+from collections import defaultdict
+
 import torch
 from torch import Tensor, nn
 
@@ -33,32 +35,38 @@ class _Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         (group,) = self.param_groups
+        alike = defaultdict(list)
         for weight in group["params"]:
-            if weight.grad is None:
-                continue
-            state = self.state[weight]
-            if not state:
-                state["momentum"] = torch.zeros_like(weight)
-            state["momentum"].lerp_(weight.grad, 1 - _MOMENTUM)
-            direction = orthogonalised(_as_matrix(weight.grad.lerp(state["momentum"], _MOMENTUM)))
+            if weight.grad is not None:
+                if not self.state[weight]:
+                    self.state[weight]["momentum"] = torch.zeros_like(weight)
+                alike[weight.shape].append(weight)
+        # Layers of one shape go together, since on a GPU each call costs more than its arithmetic.
+        for weights in alike.values():
+            gradients = [weight.grad for weight in weights]
+            momenta = [self.state[weight]["momentum"] for weight in weights]
+            torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
+            torch._foreach_lerp_(gradients, momenta, _MOMENTUM)
+            directions = orthogonalised(torch.stack([*map(_as_matrix, gradients)]))
             # This scale gives a step the same RMS size as Adam's.
-            stride = group["lr"] * 0.2 * max(direction.shape) ** 0.5
-            _as_matrix(weight).mul_(1 - group["lr"] * _WEIGHT_DECAY).sub_(direction, alpha=stride)
+            stride = group["lr"] * 0.2 * max(directions.shape[1:]) ** 0.5
+            torch._foreach_mul_(weights, 1 - group["lr"] * _WEIGHT_DECAY)
+            torch._foreach_sub_([*map(_as_matrix, weights)], directions.unbind(), alpha=stride)
 
 
-def orthogonalised(matrix: Tensor) -> Tensor:
-    """The matrix with its singular values brought near 1, by Newton-Schulz iteration.
+def orthogonalised(matrices: Tensor) -> Tensor:
+    """Matrices (B, M, N) with their singular values brought near 1, by Newton-Schulz iteration.
 
     The iteration runs on the small Gram matrix, so the wide one is multiplied only twice.
     """
-    if len(matrix) > matrix.shape[1]:
-        return orthogonalised(matrix.T).T
-    unit = matrix / matrix.norm().clamp(min=1e-7)
-    gram, product = unit @ unit.T, None
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalised(matrices.mT).mT
+    unit = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
+    gram, product = unit @ unit.mT, None
     linear, cubic, quintic = _QUINTIC
     for remaining in reversed(range(_ITERATIONS)):
-        factor = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
-        factor.diagonal().add_(linear)
+        factor = torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic)
+        factor.diagonal(dim1=1, dim2=2).add_(linear)
         product = factor if product is None else factor @ product
         if remaining:
             gram = factor @ gram @ factor

@@ -1,4 +1,6 @@
-"""Losses that judge how a picture looks rather than where each pixel lies."""
+"""Perceptual and adversarial losses, which judge how a picture looks, not where each pixel lies."""
+
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
@@ -8,38 +10,38 @@ from torch.nn import functional
 from closeup.training.backbone import Backbone
 
 
-class Realism(nn.Module):
+class PerceptualAndAdversarial(nn.Module):
     """A perceptual distance and a patch discriminator, on the same frozen features.
 
     A discriminator that starts from pretrained features is useful after a few hundred steps
     (Sauer et al. 2021, Projected GANs), and here it costs almost nothing extra.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, models: Path | None) -> None:
         super().__init__()
         self.backbone = Backbone()
-        self.backbone.load_pretrained()
+        self.backbone.load_pretrained(models)
         self.backbone.freeze()
         self.critics = nn.ModuleList(_Critic(channels) for channels in Backbone.channels[1:])
 
-    def forward(self, made: Tensor, real: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The perceptual distance, the maker's adversarial loss, and the critics' own loss."""
+    def forward(self, generated: Tensor, real: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The perceptual distance, the generator's adversarial loss, and the discriminators'."""
         with torch.no_grad():
             real_features = self.backbone(real)
-        made_features = self.backbone(made)
-        pairs = zip(made_features, real_features, strict=True)
+        generated_features = self.backbone(generated)
+        pairs = zip(generated_features, real_features, strict=True)
         perceptual = torch.stack([_distance(*pair) for pair in pairs]).mean()
-        fooling, judging = [], []
+        generator_losses, critic_losses = [], []
         for critic, fake, true in zip(
-            self.critics, made_features[1:], real_features[1:], strict=True
+            self.critics, generated_features[1:], real_features[1:], strict=True
         ):
             fixed = {name: weight.detach() for name, weight in critic.named_parameters()}
             of_true, of_fake = critic(torch.cat([true, fake.detach()])).chunk(2)
             # Relativistic: each patch is judged against the true patch in its place.
-            judging.append(functional.softplus(of_fake - of_true).mean())
+            critic_losses.append(functional.softplus(of_fake - of_true).mean())
             lead = of_true.detach() - functional_call(critic, fixed, fake)
-            fooling.append(functional.softplus(lead).mean())
-        return perceptual, torch.stack(fooling).mean(), torch.stack(judging).mean()
+            generator_losses.append(functional.softplus(lead).mean())
+        return perceptual, torch.stack(generator_losses).mean(), torch.stack(critic_losses).mean()
 
 
 class _Critic(nn.Module):
@@ -54,6 +56,6 @@ class _Critic(nn.Module):
         return self.head(functional.leaky_relu(self.mix(narrowed), 0.2)).float()
 
 
-def _distance(made: Tensor, real: Tensor) -> Tensor:
+def _distance(generated: Tensor, real: Tensor) -> Tensor:
     """Mean absolute difference, relative to the true features' own size."""
-    return functional.l1_loss(made, real) / real.mean().float()
+    return functional.l1_loss(generated, real) / real.mean().float()

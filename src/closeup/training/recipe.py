@@ -1,6 +1,10 @@
-"""What the training loop needs to know about one network."""
+"""What the training loop needs to know about one network.
+
+The recipe for NAME is made by `build(photos, options)` in `closeup.training.NAME.recipe`.
+"""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +13,15 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from closeup.arrays import Rgb8
+from closeup.errors import UsageError
+from closeup.options.train import TrainOptions
+from closeup.training.data.store import on_device
 from closeup.training.optimise import muon_and_adam
+
+_GPU_BATCHES = 16  # times the batch that suits a CPU
+
+type Batch = dict[str, Tensor]
 
 
 @dataclass(frozen=True)
@@ -17,7 +29,7 @@ class Validation:
     """Scores on held-out examples, and a sheet of them to look at."""
 
     scores: dict[str, float]
-    sheet: NDArray[np.uint8]
+    sheet: Rgb8
 
 
 class Recipe(ABC):
@@ -26,16 +38,31 @@ class Recipe(ABC):
     name: str
     model: nn.Module
     batch: int
+    """Examples a step. The class gives the number that suits a CPU."""
     learning_rate: float
     backbones: str = "None."
     """Other people's pretrained networks that the weights start from or learn from."""
     flags: str = ""
     """Further flags of the command that this recipe was built from, for the card."""
-    device = torch.device("cpu")
+
+    def __init__(self, options: TrainOptions) -> None:
+        """Call this before building the network, since it seeds PyTorch."""
+        self.options, self.device = options, _device(options)
+        usual = self.batch * (_GPU_BATCHES if self.device.type == "cuda" else 1)
+        self.batch = options.batch or usual
+        torch.manual_seed(options.seed)
+        torch.set_flush_denormal(True)
+        torch.backends.cudnn.benchmark = True
+        if options.threads:
+            torch.set_num_threads(options.threads)
 
     @abstractmethod
-    def losses(self, rng: np.random.Generator) -> dict[str, Tensor]:
-        """The weighted loss terms of one fresh batch. Their sum is minimised."""
+    def draw(self, rng: np.random.Generator) -> Batch:
+        """One fresh batch, on the device. It runs in float32, without gradients."""
+
+    @abstractmethod
+    def losses(self, batch: Batch, rng: np.random.Generator) -> dict[str, Tensor]:
+        """The weighted loss terms, whose sum is minimised. It runs in mixed precision."""
 
     @abstractmethod
     def validate(self, model: nn.Module) -> Validation:
@@ -43,14 +70,14 @@ class Recipe(ABC):
 
     @abstractmethod
     def export(self, model: nn.Module, folder: Path) -> None:
-        """Write `<name>.onnx`, and any further file of `files`."""
+        """Write the files of `files`."""
 
     def files(self) -> list[str]:
         """The ONNX files that together hold every weight of `model`."""
         return [f"{self.name}.onnx"]
 
     def start_afresh(self) -> None:  # noqa: B027
-        """Prepare `model` when there are no weights to go on from."""
+        """Prepare `model` when some or all of `files` are not there to go on from."""
 
     def aids(self) -> nn.Module:
         """Parts that learn beside `model` and do not ship, such as a discriminator."""
@@ -62,15 +89,27 @@ class Recipe(ABC):
 
     def rate_at(self, step: int, spent: float) -> float:
         """The learning rate's factor, given the share of the budget that is spent."""
-        return min((step + 1) / 60, 1.0, 0.02 + (1 - spent) / 0.6)
+        return min((step + 1) / 60, 1.0, 0.02 + max(0, 1 - spent) / 0.6)
 
-    def tensor(self, pictures: NDArray[np.generic] | list[NDArray[np.float32]]) -> Tensor:
-        """Pictures (B, H, W, C) as a channels-last tensor (B, C, H, W) on the device."""
-        stacked = torch.from_numpy(np.ascontiguousarray(pictures))
-        return stacked.to(self.device).permute(0, 3, 1, 2)
+    def tensor(self, values: NDArray | Sequence) -> Tensor:
+        """Numbers as float32 on the device."""
+        return on_device(values, self.device)
 
 
-def contact_sheet(rows: list[Tensor]) -> NDArray[np.uint8]:
+def contact_sheet(rows: Sequence[Tensor]) -> Rgb8:
     """Batches (B, 3, H, W) of pictures from 0 to 1, one batch a row."""
     sheet = torch.cat([torch.cat(list(row.float()), dim=2) for row in rows], dim=1)
     return (sheet.clamp(0, 1) * 255).round().byte().permute(1, 2, 0).cpu().numpy()
+
+
+def mark(pictures: Tensor, points: Tensor) -> None:
+    """Draw points (B, N, 2) on pictures (B, 3, H, W) in green, for a sheet."""
+    x, y = points.round().long().clamp(0, pictures.shape[-1] - 1).unbind(2)
+    numbers = torch.arange(len(pictures), device=pictures.device)[:, None]
+    pictures[numbers, :, y, x] = pictures.new_tensor([0, 1, 0])
+
+
+def _device(options: TrainOptions) -> torch.device:
+    if options.device == "cuda" and not torch.cuda.is_available():
+        raise UsageError("--device cuda: PyTorch finds no CUDA device; use --device cpu.")
+    return torch.device("cuda" if options.device != "cpu" and torch.cuda.is_available() else "cpu")

@@ -1,27 +1,28 @@
 """`closeup train` and `closeup pack`. PyTorch is imported only when training starts."""
 
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from closeup.errors import CloseupError, UsageError
 from closeup.face.morphable import model as head_model
-from closeup.jobs.atomic import save_bytes
+from closeup.jobs.batch import Failure
 from closeup.jobs.ledger import Origin, drafting
-from closeup.jobs.lock import lock_folder
-from closeup.jobs.outputs import read_ledger
-from closeup.jobs.progress import say
-from closeup.networks.card import Card, describe_scores
-from closeup.networks.runner import find_weights
+from closeup.jobs.outputs import open_output, read_ledger
+from closeup.jobs.progress import progress, say
+from closeup.networks.card import Card
 from closeup.options.common import CommonOptions
 from closeup.options.train import NetworkName, PackOptions, TrainOptions
-from closeup.training import dataset
-from closeup.training.photos import Photo, write_pack
+from closeup.training.data import pack
+from closeup.training.data.photos import Photo
+from closeup.training.labelling.budget import within_budget
+from closeup.training.labelling.folders import load_photos
+from closeup.training.labelling.heads import with_mediapipe_heads, with_own_heads
+from closeup.training.reconstructor.studio import render_heads
 
-if TYPE_CHECKING:
-    from closeup.training.recipe import Recipe
+_MOST_RENDERS = 10_000  # heads, for data that brings none
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Trained:
 
     weights: Path
     card: Card | None
+    failures: list[Failure] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Packed:
     left_out: int
     faces: int
     heads: int
+    failures: list[Failure]
 
 
 def train_network(
@@ -51,23 +54,23 @@ def train_network(
 ) -> Trained:
     """Train one network into `out`, which every command then takes as `models`."""
     options, paths, out = options or TrainOptions(), _paths(data), Path(out)
+    started = time.monotonic()
+    options.refuse_idle(network)
     if network == "head":
-        return _build_head(paths, out)
+        return _build_head(paths, out, options.overwrite)
     if not find_spec("torch"):
         raise UsageError("closeup train needs PyTorch; install Closeup's `train` extra.")
-    from closeup.training.loop import prepare_torch, train
+    from closeup.training.loop import Data, build_recipe, train
 
-    with lock_folder(out):
-        common = CommonOptions(models=options.models)
-        photos = dataset.load_photos(paths, common, out)
-        if network == "reconstructor" and not any(photo.label.head for photo in photos):
-            photos = dataset.with_own_heads(photos, common)
-        prepare_torch(options)
-        recipe = _recipe(network, photos, options)
-        card = train(recipe, out, options, [path.name for path in paths])
-    scores = describe_scores(card.scores)
-    say(f"Trained the {network} for {card.runs[-1].steps} steps: {scores}. Use --models {out}")
-    return Trained(out / recipe.files()[0], card)
+    loaded = load_photos(paths, CommonOptions(models=options.models), out)
+    photos = loaded.results
+    source = Data([path.name for path in paths], pack.checksum(photos), started)
+    if network == "reconstructor":
+        photos = _with_heads_and_renders(photos, options)
+    recipe = build_recipe(network, photos, options)
+    card = train(recipe, out, source)
+    say(f"Use --models {out}")
+    return Trained(out / recipe.files()[0], card, loaded.failures)
 
 
 def pack_photos(
@@ -75,8 +78,8 @@ def pack_photos(
 ) -> Packed:
     """Label photos once, and store them with their labels in one file that training takes."""
     options, paths, out = options or PackOptions(), _paths(data), Path(out)
-    if out.suffix != dataset.PACK_SUFFIX:
-        raise UsageError(f"{out}: the name of a pack ends in {dataset.PACK_SUFFIX}.")
+    if out.suffix != pack.SUFFIX:
+        raise UsageError(f"{out}: the name of a pack ends in {pack.SUFFIX}.")
     ledger, key = read_ledger(out.parent, options.overwrite), f"pack/{out.name}"
     ledger.protect(paths)
     ledger.check(key, [out.name])
@@ -84,22 +87,39 @@ def pack_photos(
     place = ledger.origin(*paths).path
     ledger.require_same_input(key, origin := Origin(place, place))
     common = CommonOptions(models=options.models)
-    photos = dataset.load_photos(paths, common)
+    loaded = load_photos(paths, common)
+    photos = loaded.results
     if options.points is not None:
-        photos = dataset.with_mediapipe_heads(photos, options.points, common)
+        photos = with_mediapipe_heads(photos, options.points, common)
     if options.heads:
-        photos = dataset.with_own_heads(photos, common)
-    kept = photos
-    if options.megabytes is not None:
-        kept = dataset.within_budget(photos, options.megabytes * 1e6 - 200, options.seed)
+        photos = with_own_heads(photos, common)
+    if options.renders:
+        photos += render_heads(
+            head_model.load_head_model(options.models), photos, options.renders, options.seed
+        )
+    if options.megabytes is None:
+        kept = [pack.recoded(photo) for photo in progress(photos, "Compressing")]
+    else:
+        kept = within_budget(photos, options.megabytes * 1e6 - 200, options.seed)
     if not kept:
         raise CloseupError(f"{out}: not one photo fits in that size; raise --megabytes.")
     with drafting(out.parent) as draft:
-        write_pack(draft / out.name, kept)
+        pack.write_pack(draft / out.name, kept)
         ledger.commit(key, draft, origin=origin)
     faces, heads = sum(len(p.label.faces) for p in kept), sum(bool(p.label.head) for p in kept)
-    say(f"{out}: {len(kept)} of {len(photos)} photos, with {faces} faces and {heads} fitted heads")
-    return Packed(out, len(kept), len(photos) - len(kept), faces, heads)
+    given = len(photos) + len(loaded.failures)
+    say(f"{out}: {len(kept)} of {given} photos, with {faces} faces and {heads} fitted heads")
+    return Packed(out, len(kept), given - len(kept), faces, heads, loaded.failures)
+
+
+def _with_heads_and_renders(photos: list[Photo], options: TrainOptions) -> list[Photo]:
+    """What `pack --heads --renders` would have added, if the data lacks it."""
+    if not any(photo.label.head for photo in photos):
+        photos = with_own_heads(photos, CommonOptions(models=options.models))
+    if any(photo.rendered for photo in photos):
+        return photos
+    head, count = head_model.load_head_model(options.models), min(_MOST_RENDERS, 2 * len(photos))
+    return photos + render_heads(head, photos, count, options.seed)
 
 
 def _paths(data: Sequence[Path | str]) -> list[Path]:
@@ -112,31 +132,15 @@ def _paths(data: Sequence[Path | str]) -> list[Path]:
     return paths
 
 
-def _build_head(paths: list[Path], out: Path) -> Trained:
+def _build_head(paths: list[Path], out: Path, overwrite: bool) -> Trained:
     from closeup.training.head.build import CREDIT, build_head_model
 
     if len(paths) != 1:
         raise UsageError("closeup train head takes one file: a model of scanned heads, as .npz.")
     weights = out / head_model.FILE_NAME
-    save_bytes(weights, build_head_model(paths[0]).to_bytes(CREDIT))
+    with open_output(out, overwrite) as ledger:
+        ledger.check(key := "train/head", [weights.name])
+        ledger.require_same_input(key, origin := ledger.origin(*paths))
+        ledger.save(key, {weights.name: build_head_model(paths[0]).to_bytes(CREDIT)}, origin=origin)
     say(f"Built {weights}. A changed head model needs its own reconstructor.")
     return Trained(weights, None)
-
-
-def _recipe(network: NetworkName, photos: list[Photo], options: TrainOptions) -> Recipe:
-    from closeup.training import detector, reconstructor, restorer, upscaler
-    from closeup.training.upscaler_network import RcanSize
-
-    match network:
-        case "detector":
-            return detector.DetectorRecipe(photos)
-        case "restorer":
-            parts = find_weights("reconstructor.onnx", options.models)
-            return restorer.RestorerRecipe(photos, parts, detail=not options.no_detail)
-        case "reconstructor":
-            head = head_model.load_head_model(options.models)
-            return reconstructor.ReconstructorRecipe(photos, head)
-        case "upscaler":
-            size = RcanSize(*options.size) if options.size else None
-            return upscaler.upscaler_recipe(photos, options.preset, size)
-    raise UsageError(f"There is no network called {network}; see closeup train --help.")

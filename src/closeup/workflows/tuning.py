@@ -42,7 +42,7 @@ def tune_upscaler(
     if method == "fast":
         tuning = tune_last_layer(choose_patches(examples), folder, options)
     else:
-        from closeup.training.upscaler import tune_whole_network
+        from closeup.training.upscaler.tuning import tune_whole_network
 
         tuning = tune_whole_network(
             choose_patches(examples, _PATCHES_FOR_TRAINING), folder, options

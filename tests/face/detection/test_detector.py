@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from closeup import CloseupError, CommonOptions, find_faces
-from closeup.face.detection.detector import match_boxes
+from closeup.face.detection.boxes import match_boxes
 from closeup.imaging.resample import resize
 from closeup.networks.runner import SHIPPED
 

@@ -6,7 +6,8 @@ from numpy.typing import NDArray
 
 from closeup.errors import CloseupError
 from closeup.face.crop import CROP_PER_FACE, Box, Window
-from closeup.face.detection.detector import CONFIRM, Detection, detect_boxes, detector_for
+from closeup.face.detection.boxes import CONFIRM
+from closeup.face.detection.detector import Detection, detect_boxes, detector_for
 from closeup.face.morphable.encoder import Reconstructor, box_framing
 from closeup.imaging.pictures import Picture, as_picture, to_depth, to_float, to_uint8
 from closeup.options.common import CommonOptions

@@ -23,16 +23,10 @@ from closeup.face.crop import (
 from closeup.face.morphable.fitting import Observations, fit_head
 from closeup.face.morphable.model import IBUG_LANDMARKS, LinearShape, load_head_model
 from closeup.face.morphable.pose import HeadFit, nearest_rotation
+from closeup.face.network_inputs import ENCODER_PER_FACE, ENCODER_SIZE
 from closeup.imaging.pictures import to_float
 from closeup.networks.runner import load_network
 from closeup.options.common import CommonOptions
-
-ENCODER_SIZE = 112
-ENCODER_PER_FACE = 1.5
-OUTPUTS = (
-    "landmarks", "deviations", "identity", "expression", "rotation", "scale", "centre", "light",
-    "skin", "person",
-)  # fmt: skip
 
 # How far the fit may move from the encoder's weights. The encoder has seen the shading and the
 # outline; the landmarks' errors are far from independent, so a loose fit would chase them.

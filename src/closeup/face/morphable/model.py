@@ -1,5 +1,7 @@
 """The head model: a mean head plus linear identity and expression shapes."""
 
+from __future__ import annotations
+
 import json
 from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache
@@ -8,15 +10,14 @@ from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
 
 from closeup.arrays import Floats, Integers, Points3, Triangles
 from closeup.errors import CloseupError
 from closeup.face.morphable.regions import Part as Part
 from closeup.face.morphable.regions import PerVertex, Regions, derive_regions
 from closeup.geometry.mesh import Mesh
-from closeup.networks.runner import find_weights
+from closeup.networks.files import find_weights
+from closeup.networks.tensor_files import read_tensors, tensor_bytes
 
 FILE_NAME = "head.safetensors"
 IBUG_LANDMARKS = 68
@@ -113,7 +114,9 @@ class HeadModel(LinearShape):
         for name in ("identity", "expression"):
             arrays[name] = arrays[name].astype(np.float16)
         arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-        return save(arrays, {"format": str(_FORMAT), "expression_names": names, "credit": credit})
+        return tensor_bytes(
+            arrays, {"format": str(_FORMAT), "expression_names": names, "credit": credit}
+        )
 
 
 def load_head_model(models: Path | None = None) -> HeadModel:
@@ -124,9 +127,9 @@ def load_head_model(models: Path | None = None) -> HeadModel:
 @lru_cache(maxsize=2)
 def _read(path: Path) -> HeadModel:
     try:
-        with safe_open(path, "np") as file:
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-            names = tuple(json.loads(file.metadata()["expression_names"]))
+        arrays: dict[str, Any]
+        arrays, metadata = read_tensors(path)
+        names = tuple(json.loads(metadata["expression_names"]))
         for name in ("identity", "expression"):
             arrays[name] = arrays[name].astype(np.float32)
         regions = {
@@ -137,5 +140,5 @@ def _read(path: Path) -> HeadModel:
         if not regions:
             return HeadModel.with_regions(**arrays, expression_names=names)
         return HeadModel(**arrays, expression_names=names, regions=Regions(**regions))
-    except (OSError, SafetensorError, KeyError, TypeError, ValueError, IndexError) as error:
+    except (OSError, KeyError, TypeError, ValueError, IndexError) as error:
         raise CloseupError(f"{path}: not a readable head model; copy or build it again.") from error

@@ -8,10 +8,8 @@ import numpy as np
 
 from closeup.arrays import Floats, Matrix3, Points2, Points3, Vector, Vector3
 from closeup.face.morphable.model import HeadModel
+from closeup.face.network_inputs import DISTANCE
 from closeup.geometry.camera import Camera
-
-DISTANCE = 2.5
-"""Metres from the camera to the head. A small face cannot tell, and beyond 2 m it hardly shows."""
 
 _OPENCV_FROM_VIEW = np.diag([1.0, -1.0, -1.0])
 

@@ -7,6 +7,7 @@ from typing import Protocol
 from closeup.arrays import Mask, Rgb, Rgb8, RgbFloat
 from closeup.face.crop import Box, Window, resizing
 from closeup.face.morphable.encoder import Prediction, Reconstructor
+from closeup.face.network_inputs import PORTRAIT_SIZE
 from closeup.imaging.pictures import to_float
 from closeup.imaging.resample import resize
 from closeup.options.common import CommonOptions
@@ -68,7 +69,6 @@ class Restorer(Protocol):
         """Up to `count` candidates of one size. A restorer with nothing random gives one."""
 
 
-PORTRAIT_SIZE = 256
 LARGEST_PORTRAIT = 1024
 
 

@@ -12,16 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closeup.arrays import Rgb8
+from closeup.face.network_inputs import PORTRAIT_SIZE, restorer_guide
 from closeup.face.restoration.diffusion import sample, sampling_levels
-from closeup.face.restoration.protocol import PORTRAIT_SIZE, FaceCrop, portrait_size
+from closeup.face.restoration.protocol import FaceCrop, portrait_size
 from closeup.geometry.parallel import ahead
 from closeup.imaging.pictures import to_uint8
 from closeup.imaging.resample import resize
 from closeup.networks.runner import Network, load_network
 from closeup.options.face import PortraitOptions
 from closeup.options.face_presets import FACE_PRESETS
-
-GUIDE_SIZE = 64
 
 
 @dataclass(frozen=True)
@@ -34,28 +33,11 @@ class DiffusionRestorer:
         return draw_portraits(crop.pixels, self.options, count)
 
 
-def restorer_inputs(small: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """A square crop at the networks' size, and the guide that goes with it.
-
-    The guide (64, 64, 5) says where each cell lies in the portrait and in the crop's own pixel
-    grid, and how small the crop was.
-    """
-    size = len(small)
-    place = (np.arange(GUIDE_SIZE) + 0.5) / GUIDE_SIZE
-    # From 64 px up the grid is finer than the guide, and its phase would only alias.
-    phase = np.cos(2 * np.pi * place * size) * np.clip((GUIDE_SIZE - size) / 24, 0, 1)
-    guide = np.empty((GUIDE_SIZE, GUIDE_SIZE, 5), np.float32)
-    guide[..., 0], guide[..., 1] = 2 * place - 1, 2 * place[:, None] - 1
-    guide[..., 2], guide[..., 3] = phase, phase[:, None]
-    guide[..., 4] = np.log2(min(size, PORTRAIT_SIZE) / 48)
-    return resize(small, PORTRAIT_SIZE, PORTRAIT_SIZE), guide
-
-
 def draw_portraits(
     small: NDArray[np.float32], options: PortraitOptions, count: int
 ) -> list[NDArray[np.uint8]]:
     """So many restorations of a square crop. At a fidelity of 1 there is only one."""
-    enlarged, guide = restorer_inputs(small)
+    enlarged, guide = resize(small, PORTRAIT_SIZE, PORTRAIT_SIZE), restorer_guide(len(small))
     # The face and its mirror image are restored apart, since their errors partly cancel.
     flips = [1, -1] if FACE_PRESETS[options.quality].self_ensemble else [1]
     estimates = load_network("restorer", options)(

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closeup.face.crop import Box, Window, cut, framing
-from closeup.face.detection.detector import match_boxes
+from closeup.face.detection.boxes import match_boxes
 from closeup.face.detection.locate import Target, locate_faces
 from closeup.face.morphable.encoder import Prediction, Reconstructor
 from closeup.imaging.pictures import Picture, to_float

@@ -1,84 +1,91 @@
-"""What distance, lenses, sensors and codecs do to a picture."""
+"""What distance, lenses, sensors and codecs do to pictures (B, 3, H, W) from 0 to 1."""
 
-import cv2
 import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+from torch.nn import functional
 
-_SHRINK_FILTERS = [Image.Resampling.BICUBIC] * 3 + [
-    Image.Resampling.BOX,
-    Image.Resampling.BOX,
-    Image.Resampling.BILINEAR,
-    Image.Resampling.LANCZOS,
-]
+from closeup.training.augment.colour import to_8_bits
+from closeup.training.augment.jpeg import jpeg
+from closeup.training.augment.resample import BICUBIC, BILINEAR, BOX, LANCZOS, shrink
+from closeup.training.data.store import on_device
+
+_SHRINK_FILTERS = [BICUBIC] * 3 + [BOX] * 2 + [BILINEAR, LANCZOS]
+_HARSH = 0.22  # the chance, apart for blur, noise and JPEG
 
 
-def degrade(sharp: NDArray[np.uint8], size: int, rng: np.random.Generator) -> NDArray[np.uint8]:
-    """A square picture as a far camera would record it, `size` pixels wide."""
-    shrink = _SHRINK_FILTERS[rng.integers(len(_SHRINK_FILTERS))]
-    small = np.asarray(Image.fromarray(sharp).resize((size, size), shrink))
+def degrade(sharp: Tensor, sizes: NDArray, rng: np.random.Generator) -> Tensor:
+    """Square pictures as a far camera would record them, at these sizes. See `resample`."""
+    small = to_8_bits(shrink(sharp, sizes, rng.choice(_SHRINK_FILTERS, len(sizes))))
     # Large pictures are often flawless, and the network must learn to leave those alone.
-    if rng.random() < (0.4 if size > 128 else 0.08):
-        return small
-    return spoil(small, rng, reach=max(1.0, size / 56))
+    chances = np.where(sizes > 128, 0.6, 0.92)
+    return spoil(small, rng, chances, reach=np.maximum(1.0, sizes / 56))
 
 
 def spoil(
-    picture: NDArray[np.uint8], rng: np.random.Generator, reach: float = 1.0
-) -> NDArray[np.uint8]:
-    """Blur, noise and JPEG, mostly mild and sometimes harsh. `reach` widens the harsh blurs."""
-    harsh = rng.random(3) < 0.22
-    values = cv2.filter2D(picture, cv2.CV_32F, _blur_kernel(rng, harsh[0], reach))
-    sigma = rng.uniform(3, 11) if harsh[1] else rng.uniform(0, 3.5)
-    channels = 1 if rng.random() < 0.25 else 3
-    values += sigma * rng.standard_normal((*picture.shape[:2], channels), np.float32)
-    noisy = np.clip(values + 0.5, 0, 255).astype(np.uint8)
-    if rng.random() < 0.12:
-        return noisy
-    return _jpeg(noisy, int(rng.integers(30, 75) if harsh[2] else rng.integers(75, 98)), rng)
+    pictures: Tensor, rng: np.random.Generator, chance: ArrayLike = 1.0, reach: ArrayLike = 1.0
+) -> Tensor:
+    """Blur, noise and JPEG, mostly mild and sometimes harsh, each picture with that chance.
+
+    `reach` widens the harsh blurs.
+    """
+    chosen = np.flatnonzero(rng.random(len(pictures)) < chance).tolist()
+    result = pictures.clone()
+    if chosen:
+        blurred = blur(pictures[chosen], rng, np.broadcast_to(reach, len(pictures))[chosen])
+        result[chosen] = compress(add_noise(blurred, rng), rng)
+    return result
 
 
-def recolour(picture: NDArray[np.uint8], rng: np.random.Generator) -> NDArray[np.uint8]:
-    """Another exposure, white balance and contrast; now and then black and white."""
-    levels = np.linspace(0, 1, 256)[:, None] ** np.exp(rng.normal(0, 0.15))
-    gain = np.exp(rng.normal(-0.04, 0.12) + rng.normal(0, 0.04, 3))
-    lift = max(0.0, rng.normal(0, 0.04))
-    if rng.random() < 0.1:  # The crowd sits in the dark, often behind haze or glass.
-        gain, lift = gain * rng.uniform(0.2, 0.65), rng.uniform(0, 0.12)
-    table = np.clip((levels * gain * (1 - lift) + lift) * 255 + 0.5, 0, 255).astype(np.uint8)
-    result = cv2.LUT(picture, table[:, None])
-    if rng.random() < 0.03:
-        result = cv2.cvtColor(cv2.cvtColor(result, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
-    return np.asarray(result, np.uint8)
-
-
-def _blur_kernel(rng: np.random.Generator, harsh: bool, reach: float) -> NDArray[np.float32]:
+def blur(pictures: Tensor, rng: np.random.Generator, reach: ArrayLike = 1.0) -> Tensor:
     """A Gaussian; when harsh it is wider, may be oval, and may be smeared along a line."""
-    sigmas = np.full(2, rng.uniform(0.2, 0.85))
-    smear = 0.0
-    if harsh and rng.random() < 0.5:
-        smear = rng.uniform(1.5, 4.5) * reach
-    elif harsh:
-        sigmas = rng.uniform(0.7, 1.7 * reach) * rng.uniform(0.75, 1.0, 2)
-    radius = int(np.ceil(2.5 * sigmas.max() + smear / 2))
-    y, x = np.mgrid[-radius : radius + 1, -radius : radius + 1]
-    angle = rng.uniform(0, np.pi)
-    along, across = x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)
-    beyond_smear = np.maximum(np.abs(along) - smear / 2, 0)
-    kernel = np.exp(-0.5 * ((beyond_smear / sigmas[0]) ** 2 + (across / sigmas[1]) ** 2))
-    return (kernel / kernel.sum()).astype(np.float32)
+    count, device = len(pictures), pictures.device
+    kind = rng.random(count)
+    smears = np.where(kind < _HARSH / 2, rng.uniform(1.5, 4.5, count) * reach, 0)
+    wide = rng.uniform(0.7, np.multiply(1.7, reach), count) * rng.uniform(0.75, 1, (2, count))
+    sigmas = np.where(kind > 1 - _HARSH / 2, wide, rng.uniform(0.2, 0.85, count))
+    radius = int(np.ceil((2.5 * sigmas.max(axis=0) + smears / 2).max()))
+    settings = on_device([*sigmas, smears, rng.uniform(0, np.pi, count)], device)
+    length, width, smear, angle = settings[..., None, None]
+    x = torch.arange(-radius, radius + 1, device=device)
+    along = x * angle.cos() + x[:, None] * angle.sin()
+    across = x[:, None] * angle.cos() - x * angle.sin()
+    beyond_smear = (along.abs() - smear / 2).clamp(min=0)
+    kernels = torch.exp(-0.5 * ((beyond_smear / length) ** 2 + (across / width) ** 2))
+    return _convolved(pictures, kernels / kernels.sum((1, 2), keepdim=True))
 
 
-def _jpeg(picture: NDArray[np.uint8], quality: int, rng: np.random.Generator) -> NDArray[np.uint8]:
-    """A crop from a photo meets the JPEG blocks at any phase; a whole picture, at its corner."""
-    top, left = (0, 0) if rng.random() < 0.4 else map(int, rng.integers(16, size=2))
-    padded = cv2.copyMakeBorder(picture[..., ::-1], top, 0, left, 0, cv2.BORDER_REFLECT)
-    full_chroma = rng.random() < 0.2
-    sampling = (
-        cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444
-        if full_chroma
-        else cv2.IMWRITE_JPEG_SAMPLING_FACTOR_420
-    )
-    settings = [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, sampling]
-    decoded = cv2.imdecode(cv2.imencode(".jpg", padded, settings)[1], cv2.IMREAD_COLOR_RGB)
-    return np.ascontiguousarray(np.asarray(decoded)[top:, left:])
+def add_noise(pictures: Tensor, rng: np.random.Generator) -> Tensor:
+    """Gaussian noise, in colour or in brightness alone, and rounding to 8 bits."""
+    count = len(pictures)
+    harsh = rng.random(count) < _HARSH
+    sigmas = np.where(harsh, rng.uniform(3, 11, count), rng.uniform(0, 3.5, count)) / 255
+    noise = torch.randn_like(pictures)
+    grey = np.flatnonzero(rng.random(count) < 0.25).tolist()
+    noise[grey] = noise[grey, :1]
+    return to_8_bits(pictures + noise * on_device(sigmas, pictures.device)[:, None, None, None])
+
+
+def compress(pictures: Tensor, rng: np.random.Generator) -> Tensor:
+    """JPEG for most. A crop meets its blocks at any phase; a whole picture, at its corner."""
+    count = len(pictures)
+    harsh = rng.random(count) < _HARSH
+    qualities = np.where(harsh, rng.integers(30, 75, count), rng.integers(75, 98, count))
+    kinds = rng.choice(5, count, p=[0.07, 0.28, 0.11, 0.42, 0.12])  # The last is no JPEG.
+    result = pictures.clone()
+    for kind in np.unique(kinds[kinds < 4]).tolist():
+        chosen = np.flatnonzero(kinds == kind).tolist()
+        top, left = (rng.integers(16, size=2) * (kind >= 2)).tolist()
+        result[chosen] = jpeg(pictures[chosen], qualities[chosen], kind % 2 == 1, (top, left))
+    return result
+
+
+def _convolved(pictures: Tensor, kernels: Tensor) -> Tensor:
+    """Each picture by its own kernel. Through the FFT, a wide kernel costs no more."""
+    (height, width), span = pictures.shape[2:], kernels.shape[-1] - 1
+    # Multiples of 16 have small factors, which the FFT is quick on.
+    right, bottom = (span // 2 + -(side + span) % 16 for side in (width, height))
+    padded = functional.pad(pictures, (span // 2, right, span // 2, bottom), "replicate")
+    spectrum = torch.fft.rfft2(padded) * torch.fft.rfft2(kernels[:, None], padded.shape[2:])
+    return torch.fft.irfft2(spectrum)[..., span : span + height, span : span + width]

@@ -1,27 +1,53 @@
-"""Cutting a face from a training photo, framed a little differently each time."""
+"""Where to cut: transforms (B, 2, 3) between pixel centres, a little different each time."""
+
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from closeup.face.crop import CROP_PER_FACE, Box, framing
-from closeup.training.photos import Photo
-
-
-def crop_width(photo: Photo) -> float:
-    """Pixels across the usual crop of the photo's main face; 0 without one."""
-    return CROP_PER_FACE * max(photo.label.faces[0].box[2:]) if photo.label.faces else 0.0
+from closeup.face.network_inputs import CROP_PER_FACE
+from closeup.training.data.photos import Photo
 
 
-def random_framing(
-    box: Box,
+def framings(
+    centres: NDArray, zooms: ArrayLike, rolls: ArrayLike, size: int, mirrored: ArrayLike = False
+) -> NDArray[np.float64]:
+    """Each crop_from_photo that zooms and rolls (degrees, anticlockwise) about a centre (B, 2)."""
+    turned = np.broadcast_to(zooms * np.exp(1j * np.radians(rolls)), len(centres))
+    linear = np.stack([turned.real, turned.imag, -turned.imag, turned.real], 1).reshape(-1, 2, 2)
+    linear[:, 0] *= np.where(mirrored, -1, 1).reshape(-1, 1)
+    return np.concatenate([linear, (size - 1) / 2 - linear @ centres[..., None]], axis=2)
+
+
+def random_framings(
+    boxes: NDArray,
     size: int,
     rng: np.random.Generator,
-    looseness: float = 1.0,
+    looseness: ArrayLike = 1.0,
     faces_across: float = CROP_PER_FACE,
+    mirrored: ArrayLike | None = None,
 ) -> NDArray[np.float64]:
-    """A crop_from_photo transform (2, 3) that zooms, rolls and shifts about the usual crop."""
-    x, y, width, height = box
-    side = faces_across * max(width, height) * np.exp(looseness * rng.normal(-0.05, 0.09))
-    centre = np.array([x + width / 2, y + height / 2]) + looseness * side * rng.normal(0, 0.025, 2)
-    roll = looseness * rng.normal(0, 16 if rng.random() < 0.25 else 4)
-    return framing(centre, size / side, roll, size)
+    """Transforms that zoom, roll and shift about the usual crops of boxes (B, 4).
+
+    Unless `mirrored` says which, a random half are mirrored: those of negative determinant.
+    """
+    count = len(boxes)
+    loose = np.broadcast_to(looseness, count)
+    sides = faces_across * boxes[:, 2:].max(axis=1) * np.exp(loose * rng.normal(-0.05, 0.09, count))
+    shifts = (loose * sides)[:, None] * rng.normal(0, 0.025, (count, 2))
+    rolls = loose * rng.normal(0, np.where(rng.random(count) < 0.25, 16, 4))
+    centres = boxes[:, :2] + boxes[:, 2:] / 2 + shifts
+    mirrored = rng.random(count) < 0.5 if mirrored is None else mirrored
+    return framings(centres, size / sides, rolls, size, mirrored)
+
+
+def main_boxes(photos: Sequence[Photo]) -> NDArray[np.float64]:
+    """The box (B, 4) of each photo's most prominent face."""
+    return np.array([photo.label.faces[0].box for photo in photos], float)
+
+
+def log_uniform(
+    rng: np.random.Generator, low: ArrayLike, high: ArrayLike, count: int
+) -> NDArray[np.float64]:
+    """Sizes or zooms, each octave of which is as likely as any other."""
+    return np.exp(rng.uniform(np.log(low), np.log(high), count))

@@ -1,46 +1,48 @@
-"""Training photos with their model-labelled faces, and the one-file pack that holds them."""
+"""Training photos with their model-labelled faces."""
 
+from __future__ import annotations
+
+import os
 import re
-import zipfile
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, ValidationError
 
 from closeup.errors import CloseupError
-from closeup.face.morphable.pose import HeadFit, rotation
-from closeup.jobs.atomic import atomic_file
+from closeup.face.network_inputs import CROP_PER_FACE
+from closeup.training.data import codec
 
-_LABELS = "labels.json"
+if TYPE_CHECKING:
+    from closeup.face.morphable.pose import HeadFit
+
 _HELD_OUT_ONE_IN = 25
 
 
-class FaceLabel(BaseModel):
+@dataclass(frozen=True)
+class FaceLabel:
     """What a detector said of one face."""
 
-    box: tuple[float, float, float, float]  # x, y, width, height
+    box: Sequence[float]  # x, y, width, height
     confidence: float
-    keypoints: list[tuple[float, float]]  # eyes, nose tip and mouth corners, left to right
+    keypoints: Sequence[Sequence[float]]  # (5, 2): eyes, nose tip, mouth corners; left to right
 
 
-class HeadLabel(BaseModel):
+@dataclass(frozen=True)
+class HeadLabel:
     """The head model fitted to the main face, and where the person is."""
 
-    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
-
-    identity: list[float]
-    expression: list[float]
-    angles: tuple[float, float, float]
+    identity: Sequence[float]
+    expression: Sequence[float]
+    angles: Sequence[float]  # yaw, pitch and roll in degrees
     scale: float
-    centre: tuple[float, float]
+    centre: Sequence[float]
     person: bytes  # a small grey picture that spans the photo, as a file's bytes
     own: bool = False  # labelled by the reconstructor itself, and not from MediaPipe's points
+    rendered: bool = False  # The picture was rendered from this very head.
 
     @classmethod
     def of(cls, fit: HeadFit, person: NDArray[np.uint8]) -> HeadLabel:
@@ -49,30 +51,28 @@ class HeadLabel(BaseModel):
             identity=fit.identity.round(2).tolist(),
             expression=fit.expression.round(2).tolist(),
             angles=np.round(fit.angles, 2).tolist(),
-            scale=round(fit.scale, 1),
+            scale=round(float(fit.scale), 1),
             centre=fit.centre.round(2).tolist(),
-            person=cv2.imencode(".png", person // 64 * 85)[1].tobytes(),
+            person=encode_mask(person),
         )
 
     def fit(self) -> HeadFit:
-        """The fit, in the photo's pixels."""
+        """The fit, in the photo's pixels. It needs all of Closeup, so recipes do not call it."""
+        from closeup.face.morphable.pose import HeadFit, rotation
+
         shape = np.array(self.identity), np.array(self.expression)
         return HeadFit(*shape, rotation(*self.angles), self.scale, np.array(self.centre))
 
 
-class PhotoLabel(BaseModel):
+@dataclass(frozen=True)
+class PhotoLabel:
     """A photo's name, size and faces, the most prominent face first."""
 
     name: str
     width: int
     height: int
-    faces: list[FaceLabel]
+    faces: Sequence[FaceLabel]
     head: HeadLabel | None = None
-
-
-class _Index(BaseModel):
-    format: Literal[1] = 1
-    photos: list[PhotoLabel]
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,22 +83,47 @@ class Photo:
     encoded: bytes
 
     def pixels(self) -> NDArray[np.uint8]:
-        """The RGB picture."""
-        decoded = cv2.imdecode(np.frombuffer(self.encoded, np.uint8), cv2.IMREAD_COLOR_RGB)
-        if decoded is None:
-            raise CloseupError(f"{self.label.name}: damaged in its pack; pack the photos again.")
-        return np.asarray(decoded, np.uint8)
-
-    @lru_cache(maxsize=1500)  # noqa: B019
-    def remembered_pixels(self) -> NDArray[np.uint8]:
-        """The RGB picture, not to be drawn on. For scenes, which decode slowly and recur often."""
-        return self.pixels()
+        """The RGB picture (H, W, 3)."""
+        return self.decoded(self.encoded)
 
     def person_mask(self) -> NDArray[np.uint8]:
         """255 on the person and 0 elsewhere, at the photo's size. It needs a head label."""
         assert self.label.head
-        small = cv2.imdecode(np.frombuffer(self.label.head.person, np.uint8), cv2.IMREAD_GRAYSCALE)
-        return np.asarray(cv2.resize(np.asarray(small), (self.label.width, self.label.height)))
+        small = np.atleast_3d(self.decoded(self.label.head.person))[..., 0]
+        rows = _stretching(small.shape[0], self.label.height)
+        columns = _stretching(small.shape[1], self.label.width)
+        return (rows @ small @ columns.T + 0.5).astype(np.uint8)
+
+    def decoded(self, content: bytes) -> NDArray[np.uint8]:
+        """One of this photo's pictures: in our codec, or any file's bytes as format 1 kept them."""
+        try:
+            if content.startswith(codec.MAGIC):
+                return codec.decode(content)
+            import cv2
+
+            pixels = cv2.imdecode(np.frombuffer(content or b"-", np.uint8), cv2.IMREAD_COLOR_RGB)
+            if pixels is None:
+                raise ValueError("not a picture")
+            return np.asarray(pixels, np.uint8)
+        except ValueError as error:
+            raise CloseupError(
+                f"{self.label.name}: damaged in its pack; pack the photos again."
+            ) from error
+        except ImportError as error:
+            raise CloseupError(
+                f"{self.label.name}: its pack is of format 1, which needs OpenCV; where Closeup is "
+                "installed, run closeup pack OLD.pack -o NEW.pack."
+            ) from error
+
+    @property
+    def rendered(self) -> bool:
+        """Whether this is a rendered head, which only the reconstructor learns from."""
+        return bool(self.label.head and self.label.head.rendered)
+
+    @property
+    def crop_width(self) -> float:
+        """Pixels across the usual crop of the main face; 0 without one."""
+        return CROP_PER_FACE * max(self.label.faces[0].box[2:]) if self.label.faces else 0.0
 
     @property
     def person(self) -> str:
@@ -109,32 +134,31 @@ class Photo:
     @property
     def held_out(self) -> bool:
         """Whether this person is kept for validation. It depends on the file's name alone."""
-        return zlib.crc32(self.person.rpartition("/")[2].encode()) % _HELD_OUT_ONE_IN == 0
+        return zlib.crc32(os.fsencode(self.person.rpartition("/")[2])) % _HELD_OUT_ONE_IN == 0
 
 
-def split(photos: list[Photo], wanted: str) -> tuple[list[Photo], list[Photo]]:
+def split(photos: Sequence[Photo], wanted: str) -> tuple[list[Photo], list[Photo]]:
     """Photos to train on and to validate with. `wanted` describes them, for the error."""
     if len(photos) < 2:
         raise CloseupError(f"The data holds fewer than two {wanted}; add more.")
     training = [photo for photo in photos if not photo.held_out]
     held_out = [photo for photo in photos if photo.held_out]
-    return (training, held_out) if training and held_out else (photos[1:], photos[:1])
+    return (training, held_out) if training and held_out else (list(photos[1:]), [photos[0]])
 
 
-def write_pack(path: Path, photos: list[Photo]) -> None:
-    """Write a ZIP file of numbered pictures and their labels."""
-    index = _Index(photos=[photo.label for photo in photos])
-    with atomic_file(path) as partial, zipfile.ZipFile(partial, "w") as pack:
-        pack.writestr(_LABELS, index.model_dump_json(), zipfile.ZIP_DEFLATED)
-        for number, photo in enumerate(photos):
-            pack.writestr(str(number), photo.encoded)
+def pick[T](
+    items: Sequence[T], count: int, rng: np.random.Generator, chances: NDArray | None = None
+) -> list[T]:
+    """So many of the items, drawn with replacement."""
+    return [items[number] for number in rng.choice(len(items), count, p=chances)]
 
 
-def read_pack(path: Path) -> list[Photo]:
-    """The photos that `write_pack` wrote."""
-    try:
-        with zipfile.ZipFile(path) as pack:
-            labels = _Index.model_validate_json(pack.read(_LABELS)).photos
-            return [Photo(label, pack.read(str(number))) for number, label in enumerate(labels)]
-    except (OSError, KeyError, zipfile.BadZipFile, ValidationError) as error:
-        raise CloseupError(f"{path}: not a readable pack; make it with closeup pack.") from error
+def encode_mask(mask: NDArray[np.uint8]) -> bytes:
+    """A soft mask, coarsely."""
+    return codec.encode(mask, step=64)
+
+
+def _stretching(old: int, new: int) -> NDArray[np.float32]:
+    """The matrix (new, old) of linear interpolation."""
+    places = ((np.arange(new) + 0.5) * old / new - 0.5).clip(0, old - 1)
+    return np.maximum(0, 1 - np.abs(places[:, None] - np.arange(old))).astype(np.float32)

@@ -1,117 +1,155 @@
 """Training pictures for the detector: scenes with more faces pasted in."""
 
-import cv2
+from collections.abc import Sequence
+from functools import cache
+from typing import Annotated
+
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
-from closeup.face.crop import framing
-from closeup.training.crops import crop_width
-from closeup.training.degrade import recolour, spoil
-from closeup.training.occlude import occlude
-from closeup.training.photos import Photo
+from closeup.training.augment.colour import recolour
+from closeup.training.augment.degrade import spoil
+from closeup.training.augment.framing import framings, log_uniform, main_boxes
+from closeup.training.augment.occlude import occlude
+from closeup.training.data.photos import Photo, pick
+from closeup.training.data.store import PictureStore, on_device
 
-Faces = NDArray[np.float64]
-"""(N, 15): centre x and y, width, height, five keypoints, confidence."""
-
+SIZE = 192
+_CELL = 64  # pixels; each picture has 2 x 2 places for a pasted patch
+_ANY_ROLL = 0.16  # of the views
 _MIRRORED_KEYPOINTS = [1, 0, 2, 4, 3]
 
-
-def collage(
-    scenes: list[Photo], portraits: list[Photo], size: int, rng: np.random.Generator
-) -> tuple[NDArray[np.uint8], Faces]:
-    """A degraded square picture and the faces in it."""
-    if rng.random() < 0.14:
-        photo = portraits[rng.integers(len(portraits))]
-        picture, faces = _around_face(photo, size, _log_uniform(rng, 45, 1.1 * size), 0.15, rng)
-    else:
-        picture, faces = _scene(scenes[rng.integers(len(scenes))], size, rng)
-        for _ in range(rng.choice([0, 0, 0, 2, 3, 4])):
-            faces = _paste(picture, faces, scenes, portraits, rng)
-    if rng.random() < 0.5:
-        picture = spoil(picture, rng)
-    return recolour(picture, rng), faces
+type Faces = Annotated[NDArray[np.float64], "N 15"]
+"""Centre x and y, width, height, five keypoints, confidence."""
 
 
-def _log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+class Collages:
+    """Scenes are the backgrounds. Portraits are pasted in, or fill a picture by themselves."""
+
+    def __init__(
+        self, scenes: Sequence[Photo], portraits: Sequence[Photo], store: PictureStore
+    ) -> None:
+        self._scenes, self._portraits, self._store = scenes, portraits, store
+        self._faces = cache(_faces_of)
+
+    def __call__(self, count: int, rng: np.random.Generator) -> tuple[Tensor, list[Faces]]:
+        """Degraded pictures (count, 3, 192, 192), and the faces in each."""
+        close = rng.binomial(count, 0.12)
+        photos, centres, zooms = map(
+            np.concatenate,
+            zip(
+                self._at_portraits(log_uniform(rng, 48, 1.1 * SIZE, close), 0.15 * SIZE, rng),
+                self._at_scenes(count - close, rng),
+                strict=True,
+            ),
+        )
+        pictures, faces = self._views(photos, centres, zooms, SIZE, close, rng)
+        self._paste(pictures, faces, rng)
+        return recolour(spoil(pictures, rng, chance=0.45), rng), faces
+
+    def _at_portraits(
+        self, heights: NDArray, shift: float, rng: np.random.Generator
+    ) -> tuple[NDArray, NDArray, NDArray]:
+        photos = pick(self._portraits, len(heights), rng)
+        boxes = main_boxes(photos).reshape(-1, 4)
+        zooms = heights / boxes[:, 2:].max(axis=1)
+        shifts = rng.uniform(-shift, shift, (len(heights), 2)) / zooms[:, None]
+        return np.array(photos, object), boxes[:, :2] + boxes[:, 2:] / 2 + shifts, zooms
+
+    def _at_scenes(
+        self, count: int, rng: np.random.Generator, seek_faces: float = 0.55
+    ) -> tuple[NDArray, NDArray, NDArray]:
+        photos = pick(self._scenes, count, rng)
+        sizes = np.reshape([(photo.label.width, photo.label.height) for photo in photos], (-1, 2))
+        centres = rng.uniform(0.2, 0.8, (count, 2)) * sizes
+        zooms = log_uniform(rng, 0.42, 1.7, count)
+        for number, photo in enumerate(photos):
+            if len(faces := self._faces(photo)) and rng.random() < seek_faces:
+                face = faces[rng.integers(len(faces))]
+                zooms[number] = max(zooms[number], min(3.0, 12 / max(face[3], 1)))
+                centres[number] = face[:2] + rng.uniform(-0.35, 0.35, 2) * SIZE / zooms[number]
+        return np.array(photos, object), centres, zooms
+
+    def _views(
+        self,
+        photos: NDArray,
+        centres: NDArray,
+        zooms: NDArray,
+        size: int,
+        portraits: int,
+        rng: np.random.Generator,
+    ) -> tuple[Tensor, list[Faces]]:
+        """The photos zoomed, rolled and perhaps mirrored. So many portraits come first."""
+        count, kind = len(photos), rng.random(len(photos))
+        rolls = rng.normal(0, np.where(kind > 0.75, 20, 4))
+        rolls = np.where(kind < _ANY_ROLL, rng.uniform(-180, 180, count), rolls)
+        mirrored = rng.random(count) < 0.5
+        transforms = framings(centres, zooms, rolls, size, mirrored)
+        # A mirrored edge would show faces that have no label, but a patch fades out before those.
+        pictures = self._store.cut(list(photos), transforms, size, "bilinear", size < SIZE)
+        faces = [_moved(self._faces(p), t) for p, t in zip(photos, transforms, strict=True)]
+        main = np.reshape([each[0] for each in faces[:portraits]], (-1, 15))
+        rolls = np.where(mirrored, -rolls, rolls)[:portraits]
+        occlude(pictures[:portraits], main[:, :2], main[:, 2:4].max(axis=1), rng, 0.22, rolls)
+        return pictures, faces
+
+    def _paste(self, pictures: Tensor, faces: list[Faces], rng: np.random.Generator) -> None:
+        """Blend in heads, and pieces of scenery, so that a soft patch alone means no face."""
+        corner = rng.integers(SIZE - 2 * _CELL + 1, size=2)
+        wanted = rng.random((len(faces), 2, 2)) < rng.choice([0, 0.8, 0.8], (len(faces), 1, 1))
+        places = np.argwhere(wanted)  # picture, column, row
+        middles = corner + _CELL * places[:, 1:] + (_CELL - 1) / 2
+        heights = log_uniform(rng, 9.5, 32, len(places))
+        free = [
+            np.all((np.abs(faces[n][:, :2] - middle) - faces[n][:, 2:4] / 2).max(axis=1) > 0.85 * h)
+            for n, middle, h in zip(places[:, 0], middles, heights, strict=True)
+        ]
+        if not (order := rng.permutation(np.flatnonzero(free))).size:
+            return
+        places, middles, heights = places[order], middles[order], heights[order]
+        heads = rng.binomial(len(places), 0.7)
+        photos, centres, zooms = map(
+            np.concatenate,
+            zip(
+                self._at_portraits(heights[:heads], 1.0, rng),
+                self._at_scenes(len(places) - heads, rng, seek_faces=0),
+                strict=True,
+            ),
+        )
+        patches, added = self._views(photos, centres, zooms, _CELL, heads, rng)
+        radii = np.minimum(heights * rng.uniform(0.8, 1.25, len(places)), _CELL / 2)
+        steps = torch.arange(_CELL, device=pictures.device) - (_CELL - 1) / 2
+        reach = on_device(radii, pictures.device)[:, None, None, None]
+        cover = (5 - 5 * torch.hypot(steps, steps[:, None]) / reach).clamp(0, 1)
+        left, top = corner
+        cells = pictures[..., top : top + 2 * _CELL, left : left + 2 * _CELL]
+        cells = cells.unflatten(3, (2, _CELL)).unflatten(2, (2, _CELL))
+        number, column, row = places.T.tolist()
+        under = cells[number, :, row, :, column]
+        cells[number, :, row, :, column] = under.lerp(recolour(patches, rng), cover)
+        for owner, middle, radius, new in zip(number, middles, radii, added, strict=True):
+            off_centre = np.hypot(*(new[:, :2] - (_CELL - 1) / 2).T) / radius
+            new[(off_centre > 0.5) | (new[:, 3] > 1.5 * radius), -1] *= 0.7  # half faded out
+            new[:, [0, 1, *range(4, 14)]] += np.tile(middle - (_CELL - 1) / 2, 6)
+            faces[owner] = np.concatenate([faces[owner], new[off_centre < 1.1]])
 
 
-def _scene(photo: Photo, size: int, rng: np.random.Generator) -> tuple[NDArray[np.uint8], Faces]:
-    label = photo.label
-    centre = rng.uniform(0.15, 0.85, 2) * (label.width, label.height)
-    zoom = _log_uniform(rng, 0.4, 2.0)
-    if label.faces and rng.random() < 0.55:
-        x, y, width, height = label.faces[rng.integers(len(label.faces))].box
-        zoom = max(zoom, min(3.0, 12 / max(height, 1)))
-        centre = (x + width / 2, y + height / 2) + rng.uniform(-0.4, 0.4, 2) * size / zoom
-    return _view(photo, centre, zoom, size, rng)
+def _faces_of(photo: Photo) -> Faces:
+    rows = [[*face.box, *np.ravel(face.keypoints), face.confidence] for face in photo.label.faces]
+    faces = np.array(rows, float).reshape(-1, 15)
+    faces[:, :2] += faces[:, 2:4] / 2
+    return faces
 
 
-def _around_face(
-    photo: Photo, size: int, face_height: float, shift: float, rng: np.random.Generator
-) -> tuple[NDArray[np.uint8], Faces]:
-    x, y, width, height = photo.label.faces[0].box
-    zoom = face_height / max(width, height)
-    centre = (x + width / 2, y + height / 2) + rng.uniform(-shift, shift, 2) * size / zoom
-    picture, faces = _view(photo, centre, zoom, size, rng)
-    if rng.random() < 0.25:
-        occlude(picture, faces[0, :2], faces[0, 3], rng)
-    return picture, faces
-
-
-def _view(
-    photo: Photo, centre: NDArray[np.float64], zoom: float, size: int, rng: np.random.Generator
-) -> tuple[NDArray[np.uint8], Faces]:
-    """The photo zoomed, rolled and perhaps mirrored about `centre`."""
-    roll = rng.normal(0, 22 if rng.random() < 0.3 else 5)
-    view_from_photo = framing(centre, zoom, roll, size)
-    mirrored = rng.random() < 0.5
-    if mirrored:
-        view_from_photo[0] = [0, 0, size - 1] - view_from_photo[0]
-    is_large = photo.label.width * photo.label.height > 320**2
-    pixels, warp = photo.remembered_pixels() if is_large else photo.pixels(), view_from_photo.copy()
-    if zoom < 0.75:
-        pixels = np.asarray(cv2.resize(pixels, None, None, zoom, zoom, cv2.INTER_AREA))
-        warp[:, 2] += warp[:, :2].sum(1) * (0.5 / zoom - 0.5)
-        warp[:, :2] /= zoom
-    border = [0] * 3 if rng.random() < 0.5 else rng.integers(256, size=3).tolist()
-    picture = np.asarray(cv2.warpAffine(pixels, warp, (size, size), borderValue=border))
-    faces = np.zeros((len(photo.label.faces), 15))
-    for row, face in zip(faces, photo.label.faces, strict=True):
-        x, y, width, height = face.box
-        keypoints = np.array(face.keypoints)[_MIRRORED_KEYPOINTS if mirrored else slice(None)]
-        points = np.vstack([(x + width / 2, y + height / 2), keypoints])
-        points = points @ view_from_photo[:, :2].T + view_from_photo[:, 2]
-        row[:] = [*points[0], zoom * width, zoom * height, *points[1:].ravel(), face.confidence]
-    return picture, faces
-
-
-def _paste(
-    picture: NDArray[np.uint8],
-    faces: Faces,
-    scenes: list[Photo],
-    portraits: list[Photo],
-    rng: np.random.Generator,
-) -> Faces:
-    """Blend in a head, or a piece of scenery, so that a soft patch alone does not mean a face."""
-    height = _log_uniform(rng, 10, 30 if rng.random() < 0.6 else 70)
-    side = min(round(height * rng.uniform(1.5, 2.0)), len(picture))
-    corner = rng.integers(len(picture) - side + 1, size=2)
-    gaps = np.abs(faces[:, :2] - corner - side / 2) - faces[:, 2:4] / 2
-    if np.any(gaps.max(axis=1) < 0.42 * side):
-        return faces
-    photo = portraits[rng.integers(len(portraits))]
-    if rng.random() < 0.6 and crop_width(photo):
-        patch, added = _around_face(photo, side, height, 0.06, rng)
-    else:
-        photo = scenes[rng.integers(len(scenes))]
-        centre = rng.uniform(0.2, 0.8, 2) * (photo.label.width, photo.label.height)
-        patch, added = _view(photo, centre, _log_uniform(rng, 0.2, 1.2), side, rng)
-    ramp = np.linspace(-1, 1, side) ** 2
-    cover = np.clip((1 - np.sqrt(ramp + ramp[:, None])) * 5, 0, 1)[..., None]
-    under = picture[corner[1] : corner[1] + side, corner[0] : corner[0] + side]
-    under[:] = cover * recolour(patch, rng) + (1 - cover) * under
-    off_centre = np.hypot(*(added[:, :2] - side / 2).T) / side
-    added[off_centre > 0.25, -1] *= 0.75  # half faded out, so less certain
-    added[:, [0, 1, *range(4, 14)]] += np.tile(corner, 6)
-    return np.concatenate([faces, added[off_centre < 0.6]])
+def _moved(faces: Faces, view_from_photo: NDArray) -> Faces:
+    """Each box turns as the ellipse inside it would."""
+    linear, shift = view_from_photo[:, :2], view_from_photo[:, 2]
+    keypoints = faces[:, 4:14].reshape(-1, 5, 2) @ linear.T + shift
+    if np.linalg.det(linear) < 0:
+        keypoints = keypoints[:, _MIRRORED_KEYPOINTS]
+    sizes = np.sqrt(faces[:, 2:4] ** 2 @ linear.T**2)
+    return np.hstack(
+        [faces[:, :2] @ linear.T + shift, sizes, keypoints.reshape(-1, 10), faces[:, 14:]]
+    )

@@ -1,8 +1,11 @@
-"""The detector: a small feature pyramid with YuNet's inputs and outputs."""
+"""The detector: a small feature pyramid with YuNet's signature proposes, and a verifier decides."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+from closeup.face.network_inputs import VERIFIER_SIZE
+from closeup.training.backbone import Backbone
 
 _PYRAMID = 64
 BOX, KEYPOINTS = slice(1, 5), slice(5, 15)
@@ -34,6 +37,27 @@ class _Stage(nn.Module):
         return features + self.refine(features)
 
 
+class Verifier(nn.Module):
+    """Crops (B, 3, 48, 48) from 0 to 1 in. Out (B, 6), in the crop's axes: the logit of a face, the
+    direction of its forehead, its shift in face sizes, and the log of its size's correction."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.backbone = Backbone(stages=2)
+        self.summary = nn.Sequential(
+            _layer(128, 128, 2),
+            nn.Flatten(),
+            nn.Linear(128 * (VERIFIER_SIZE // 16) ** 2, 128),
+            nn.LayerNorm(128),
+            nn.ReLU(),
+        )
+        self.head = nn.Linear(128, 6)
+        nn.init.normal_(self.head.weight, std=0.01)
+
+    def forward(self, crops: Tensor) -> Tensor:
+        return self.head(self.summary(self.backbone(crops)[-1])).float()
+
+
 class Detector(nn.Module):
     """BGR from 0 to 255 in, sides a multiple of 32; a map (B, 15, h, w) for each stride out."""
 
@@ -41,6 +65,7 @@ class Detector(nn.Module):
         super().__init__()
         self.stem = nn.Sequential(_layer(3, 32, 4, size=7), _layer(32, 32))
         self.stages = nn.ModuleList([_Stage(32, 64), _Stage(64, 96), _Stage(96, 128)])
+        self.verifier = Verifier()
 
     def forward(self, pictures: Tensor) -> list[Tensor]:
         features = self.stem(pictures / 64 - 2)

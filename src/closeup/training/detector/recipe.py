@@ -1,139 +1,148 @@
-"""Training the detector on model-labelled scenes and on pasted, degraded faces."""
+"""Training the detector and its verifier on model-labelled scenes and on pasted, degraded faces."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from closeup.face.detection.detector import (
-    CONFIRM,
-    OUTPUTS,
-    STRIDES,
-    cell_corners,
-    decode,
-    match_boxes,
-    merge,
-)
-from closeup.training.collage import Faces, collage
-from closeup.training.crops import crop_width
-from closeup.training.detector_network import BOX, KEYPOINTS, Detector, WithYuNetOutputs, cells_of
-from closeup.training.export import export_onnx
-from closeup.training.photos import Photo, split
-from closeup.training.recipe import Recipe, Validation
+from closeup.face.detection.boxes import CONFIRM, OUTPUTS
+from closeup.face.network_inputs import VERIFIER_SIZE
+from closeup.options.train import TrainOptions
+from closeup.training import backbone
+from closeup.training.data.photos import Photo, split
+from closeup.training.data.store import PictureStore
+from closeup.training.detector.collage import Collages
+from closeup.training.detector.network import KEYPOINTS, Detector, WithYuNetOutputs, cells_of
+from closeup.training.detector.proposals import proposals
+from closeup.training.detector.targets import CELLS, cell_targets, padded
+from closeup.training.export import export_onnx, under_name
+from closeup.training.recipe import Batch, Recipe, Validation, contact_sheet
 
-_SIZE = 192
-_CONFIDENCES = 0.5, 0.88  # the labeller's, over which the wanted score rises from 0 to 1
-_SMALLEST = 9  # pixels; a smaller face counts neither as face nor as background
-_HEIGHTS = ((0, 44), (32, 104), (76, np.inf))  # of the faces that each stride answers for
+_PROPOSALS_A_PICTURE = 7
+_VALIDATION_PICTURES = 192
 
 
 class DetectorRecipe(Recipe):
-    """Focal loss on each cell's score; L1 on the boxes and keypoints of the cells near a face."""
+    """Focal loss on each cell's score, and L1 on the boxes and keypoints of those near a face.
+
+    The verifier learns from the same pictures, by cross-entropy and L1.
+    """
 
     name = "detector"
-    batch = 16
-    learning_rate = 3e-3
+    batch = 12
+    learning_rate = 2e-3
+    backbones = f"{backbone.CREDIT}: its first two stages are the verifier's starting point."
+    model: Detector
 
-    def __init__(self, photos: list[Photo]) -> None:
-        self.model = Detector()
-        is_portrait = [crop_width(photo) > 0.55 * photo.label.width for photo in photos]
-        portraits = [photo for photo, close in zip(photos, is_portrait, strict=True) if close]
-        scenes = [photo for photo, close in zip(photos, is_portrait, strict=True) if not close]
-        self.portraits, _ = split(portraits or [p for p in photos if p.label.faces], "faces")
-        self.scenes, self.held_out = split(scenes if len(scenes) > 1 else photos, "photos")
-
-    def losses(self, rng: np.random.Generator) -> dict[str, Tensor]:
-        examples = [collage(self.scenes, self.portraits, _SIZE, rng) for _ in range(self.batch)]
-        pictures = self.tensor(np.stack([picture[..., ::-1] for picture, _ in examples]))
-        wanted = torch.from_numpy(np.stack([_targets(faces) for _, faces in examples]))
-        wanted = wanted.to(self.device)
-        cells = torch.cat(cells_of(self.model(pictures.float())), dim=1).float()
-        is_face, counts, near = wanted[..., 0], wanted[..., 15], wanted[..., 16] > 0
-        entropy = functional.binary_cross_entropy_with_logits(
-            cells[..., 0], is_face, reduction="none"
+    def __init__(self, photos: Sequence[Photo], options: TrainOptions) -> None:
+        super().__init__(options)
+        self.model, self.cells, store = Detector(), self.tensor(CELLS), PictureStore(self.device)
+        portraits = [photo for photo in photos if photo.crop_width > 0.55 * photo.label.width]
+        scenes = [photo for photo in photos if photo.crop_width <= 0.55 * photo.label.width]
+        self.training, self.held_out = (
+            Collages(*parts, store)
+            for parts in zip(
+                split(scenes if len(scenes) > 1 else photos, "photos"),
+                split(portraits or [photo for photo in photos if photo.label.faces], "faces"),
+                strict=True,
+            )
         )
-        focus = (cells[..., 0].sigmoid() - is_face).square()
-        error = (cells[near] - wanted[near][:, :15]).abs()
-        strides_across = wanted[near][:, 4:5].exp()
-        share = 1 / max(1, len(error))
-        return {
-            "score": 2 * (entropy * focus * counts).sum() / is_face.sum().clamp(min=self.batch),
-            "box": share * (error[:, 1:3] * 2 / strides_across + error[:, 3:5]).sum(),
-            "keypoints": 0.15 * share * (error[:, KEYPOINTS] / strides_across).sum(),
-        }
+
+    def files(self) -> list[str]:
+        return ["detector.onnx", "detector-verifier.onnx"]
+
+    def start_afresh(self) -> None:
+        self.model.verifier.backbone.load_pretrained(self.options.models)
+
+    def draw(self, rng: np.random.Generator) -> Batch:
+        return self._batch(self.training, self.batch, rng)
+
+    def _batch(self, collages: Collages, count: int, rng: np.random.Generator) -> Batch:
+        pictures, labels = collages(count, rng)
+        faces = padded(labels, self.device)
+        bgr = (255 * pictures.flip(1)).contiguous(memory_format=torch.channels_last)
+        return {"pictures": pictures, "input": bgr, "faces": faces} | cell_targets(
+            faces, self.cells
+        )
+
+    def losses(self, batch: Batch, rng: np.random.Generator) -> dict[str, Tensor]:
+        maps = self.model(batch["input"])
+        proposed = self._proposals(maps, batch, rng)
+        verdicts = self.model.verifier(proposed["crops"])
+        cells = torch.cat(cells_of(maps), dim=1).float()
+        return _cell_losses(cells, batch) | _verifier_losses(verdicts, proposed)
+
+    def _proposals(self, maps: list[Tensor], batch: Batch, rng: np.random.Generator) -> Batch:
+        with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
+            return proposals(maps, self.cells, batch, _PROPOSALS_A_PICTURE * len(maps[0]), rng)
 
     def validate(self, model: nn.Module) -> Validation:
-        network = _with_yunet_outputs(model).to(self.device)
-        found_certain = certain = confirmed = reported = 0
-        tiles = []
-        for photo in self.held_out[:60]:
-            rgb = photo.pixels()
-            padded = np.pad(rgb, [(0, -rgb.shape[0] % 32), (0, -rgb.shape[1] % 32), (0, 0)])
-            outputs = network(self.tensor(padded[None, ..., ::-1]).float())
-            named = {name: each.cpu().numpy() for name, each in zip(OUTPUTS, outputs, strict=True)}
-            boxes = merge(decode(named, padded.shape[:2], 0.5))[:, :4]
-            labels = np.array([[*f.box, f.confidence] for f in photo.label.faces]).reshape(-1, 5)
-            wanted = labels[(labels[:, 4] >= 0.75) & (labels[:, 3] >= 12), :4]
-            found_certain += len(match_boxes(boxes, wanted))
-            confirmed += len(match_boxes(boxes, labels[:, :4]))
-            certain, reported = certain + len(wanted), reported + len(boxes)
-            for box in boxes.round().astype(int):
-                cv2.rectangle(rgb, box.tolist(), (0, 255, 0), 2)
-            tiles.append(cv2.resize(rgb, (384, 288), interpolation=cv2.INTER_AREA))
+        """The verifier's verdicts on the proposals in held-out collages, at even odds."""
+        assert isinstance(model, Detector)
+        rng = np.random.default_rng(0)
+        batch = self._batch(self.held_out, min(_VALIDATION_PICTURES, 16 * self.batch), rng)
+        proposed = self._proposals(model(batch["input"]), batch, rng)
+        crops, wanted = (proposed[name][proposed["counts"]] for name in ("crops", "wanted"))
+        verdicts = model.verifier(crops)
+        accepted, certain = verdicts[:, 0] > 0, wanted[:, 0] > 0.85
+        agreement = functional.cosine_similarity(verdicts[:, 1:3], wanted[:, 1:3]).clamp(-1, 1)
         scores = {
-            "recall": found_certain / max(certain, 1),
-            "precision": confirmed / max(reported, 1),
+            "recall": accepted[certain].float().mean(),
+            "precision": (wanted[accepted, 0] > 0).float().mean(),
+            "roll_degrees": agreement[certain].acos().rad2deg().mean(),
         }
-        sheet = np.vstack([np.hstack((tiles * 16)[row : row + 4]) for row in range(0, 16, 4)])
-        return Validation(scores, sheet)
+        ranks = np.linspace(0, len(crops) - 1, 24 * 12).astype(int).tolist()
+        sheet = contact_sheet(crops[verdicts[:, 0].argsort(descending=True)[ranks]].split(24))
+        return Validation(
+            {name: score.nan_to_num().item() for name, score in scores.items()}, sheet
+        )
 
     def export(self, model: nn.Module, folder: Path) -> None:
+        assert isinstance(model, Detector)
+        proposer = WithYuNetOutputs()
+        proposer.load_state_dict(model.state_dict())
         export_onnx(
-            _with_yunet_outputs(model),
+            proposer,
             {"input": (torch.zeros(1, 3, 64, 64), {2: "height", 3: "width"})},
             {name: {1: f"cells_{name.split('_')[1]}"} for name in OUTPUTS},
-            folder / "detector.onnx",
+            folder / self.files()[0],
             {CONFIRM: "yes"},
+        )
+        export_onnx(
+            under_name("verifier", model.verifier),
+            {"crops": (torch.zeros(2, 3, VERIFIER_SIZE, VERIFIER_SIZE), {0: "batch"})},
+            {"verdicts": {0: "batch"}},
+            folder / self.files()[1],
         )
 
 
-def _with_yunet_outputs(model: nn.Module) -> nn.Module:
-    network = WithYuNetOutputs().eval()
-    network.load_state_dict(model.state_dict())
-    return network
+build = DetectorRecipe
 
 
-def _targets(faces: Faces) -> NDArray[np.float32]:
-    """For each cell: its score, its box and keypoints, does its score count, does its box."""
-    faces = faces[np.all(np.abs(faces[:, :2] - _SIZE / 2) < (_SIZE + faces[:, 2:4]) / 2, axis=1)]
-    levels = []
-    for stride, (lowest, highest) in zip(STRIDES, _HEIGHTS, strict=True):
-        corners = cell_corners((_SIZE, _SIZE), stride)
-        cells = np.zeros((len(corners), 17), np.float32)
-        cells[:, 15] = 1
-        for face in faces[np.argsort(faces[:, -1])]:
-            centre, height = face[:2], face[3]
-            if not 0.7 * lowest <= height <= 1.4 * highest:
-                continue
-            # A strided convolution's cell looks at its own top left corner.
-            distance = np.abs(corners - centre).max(axis=1)
-            near = distance < max(1.1 * stride, 0.35 * height)
-            cells[near & (cells[:, 0] == 0), 15] = 0
-            inside = np.all(np.abs(centre - _SIZE / 2) < _SIZE / 2 - 0.1 * height)
-            if height < _SMALLEST or not inside:
-                continue
-            offsets = (centre - corners[near]) / stride
-            sizes = np.tile(np.log(np.maximum(face[2:4], 1) / stride), (len(offsets), 1))
-            cells[near, BOX] = np.hstack([offsets, sizes])
-            cells[near, KEYPOINTS] = (face[4:14] - np.tile(corners[near], 5)) / stride
-            score = np.interp(face[-1], _CONFIDENCES, (0, 1))
-            cells[near, 16] = score > 0.4
-            if lowest <= height <= highest:
-                hit = distance < max(0.62 * stride, 0.2 * height)
-                cells[hit, 0], cells[hit, 15] = score, 1
-        levels.append(cells)
-    return np.concatenate(levels)
+def _cell_losses(cells: Tensor, batch: Batch) -> dict[str, Tensor]:
+    wanted, logits = batch["wanted"], cells[..., 0]
+    entropy = functional.binary_cross_entropy_with_logits(logits, wanted[..., 0], reduction="none")
+    focus = (logits.sigmoid() - wanted[..., 0]).square() * batch["score_counts"]
+    shares = batch["box_counts"] / batch["box_counts"].sum().clamp(min=1)
+    error = (cells - wanted).abs() * shares[..., None]
+    strides_across = wanted[..., 3:5].amax(2, keepdim=True).exp()
+    return {
+        "score": 2 * (entropy * focus).sum() / wanted[..., 0].sum().clamp(min=len(cells)),
+        "box": (error[..., 1:3] * 2 / strides_across + error[..., 3:5]).sum(),
+        "keypoints": 0.08 * (error[..., KEYPOINTS] / strides_across).sum(),
+    }
+
+
+def _verifier_losses(verdicts: Tensor, proposed: Batch) -> dict[str, Tensor]:
+    wanted, counts = proposed["wanted"], proposed["counts"].float()
+    shares = wanted[:, :1] / wanted[:, 0].sum().clamp(min=1)
+    error = (verdicts - wanted).abs() * shares
+    entropy = functional.binary_cross_entropy_with_logits(verdicts[:, 0], wanted[:, 0], counts)
+    return {
+        "verdict": 3 * entropy,
+        "roll": 0.5 * error[:, 1:3].sum(),
+        "framing": error[:, 3:].sum(),
+    }

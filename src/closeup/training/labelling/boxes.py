@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closeup.errors import CloseupError
-from closeup.training.photos import FaceLabel
+from closeup.training.data.photos import FaceLabel
 
 _FAINTEST = 0.45  # doubtful faces are kept, so that training can leave them out of the background
 _PORTRAIT_SHARE = 0.25  # of the picture's width; a smaller main face makes the picture a scene
@@ -35,7 +35,7 @@ class Labeller:
         return [
             FaceLabel(
                 box=row[:4].round(1).tolist(),
-                confidence=round(row[-1], 3),
+                confidence=round(float(row[-1]), 3),
                 keypoints=row[4:14].reshape(5, 2).round(1).tolist(),
             )
             for row in rows

@@ -1,41 +1,31 @@
-"""From a photo or a render to one degraded example for the reconstructor, with its targets."""
+"""From photos and renders with head labels to a degraded batch, with its targets."""
 
-import cv2
+from collections.abc import Sequence
+
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
 
-from closeup.face.appearance.lighting import light_basis
-from closeup.face.crop import cut, resizing
-from closeup.face.morphable.encoder import ENCODER_PER_FACE, ENCODER_SIZE
+from closeup.face.morphable.harmonics import light_basis
 from closeup.face.morphable.model import IBUG_LANDMARKS, HeadModel
-from closeup.imaging.resample import resize
-from closeup.training.crops import random_framing
-from closeup.training.degrade import degrade, recolour
-from closeup.training.occlude import occlude
-from closeup.training.photos import Photo
-from closeup.training.rendered_heads import Shot
-
-Example = dict[str, NDArray]
-
-
-def shot_of(photo: Photo, model: HeadModel, rng: np.random.Generator, looseness: float) -> Shot:
-    """A labelled photo, framed for the encoder and mirrored half the time."""
-    assert photo.label.head
-    box = photo.label.faces[0].box
-    framing = random_framing(box, ENCODER_SIZE, rng, looseness, ENCODER_PER_FACE)
-    picture, person = (cut(p, framing, ENCODER_SIZE) for p in (photo.pixels(), photo.person_mask()))
-    fit = photo.label.head.fit().transformed(framing)
-    if rng.random() < 0.5:
-        picture, person = cv2.flip(picture, 1), cv2.flip(person, 1)
-        fit = fit.mirrored(model, ENCODER_SIZE)
-    return Shot(picture, fit, person, photo.label.head.own)
+from closeup.face.network_inputs import DISTANCE, ENCODER_PER_FACE, ENCODER_SIZE
+from closeup.training.augment.colour import recolour
+from closeup.training.augment.degrade import blur, degrade
+from closeup.training.augment.framing import log_uniform, main_boxes, random_framings
+from closeup.training.augment.occlude import occlude
+from closeup.training.augment.resample import enlarge
+from closeup.training.data.photos import Photo
+from closeup.training.data.store import PictureStore, on_device
+from closeup.training.recipe import Batch
 
 
 class ExampleMaker:
     """Knows which landmarks lie on bare skin, and which way each one faces."""
 
-    def __init__(self, model: HeadModel) -> None:
-        self._model = model
+    def __init__(self, model: HeadModel, device: torch.device) -> None:
+        self._model, self._store = model, PictureStore(device, _with_person_mask, channels=4)
         self._normals = model.mesh(model.mean).normals[model.landmark_vertices]
         x, y, _ = model.landmarks.mean.T
         dense = np.arange(len(x)) >= IBUG_LANDMARKS + 2
@@ -45,44 +35,86 @@ class ExampleMaker:
         self._weights[[30, 33, 36, 39, 42, 45, 48, 54, 68, 69]] = 3
         self._off_face = model.face[model.landmark_vertices] < 0.6
 
-    def __call__(self, shot: Shot, exact: bool, rng: np.random.Generator) -> Example:
-        """`exact` is for renders. A photo's label is only as good as its labeller."""
-        fit = shot.fit.transformed(resizing(ENCODER_SIZE / len(shot.picture)))
-        sharp = recolour(resize(shot.picture, ENCODER_SIZE, ENCODER_SIZE), rng)
-        landmarks = fit.project(self._model.landmarks.points(fit.identity, fit.expression))
-        normals = self._normals @ fit.view_from_head.T
-        column, row = landmarks.round().clip(0, ENCODER_SIZE - 1).astype(int).T
-        colours = cv2.blur(sharp, (3, 3))[row, column] / 255
-        weights = self._weights * np.where(normals[:, 2] < -0.2, 0.6, 1)
-        if not exact:
-            # The labeller has no points off the face.
-            doubt = np.clip((abs(fit.angles[0]) - 35) / 25, 0, 0.2 if shot.true_in_profile else 1)
-            weights *= np.where(self._off_face, 0.4, 1) * (
-                1 - doubt * np.where(normals[:, 2] < 0.2, 0.9, 0.5)
-            )
-        if rng.random() < 0.2:
-            occlude(sharp, landmarks[29], 0.175 * fit.scale, rng)
+    def __call__(self, photos: Sequence[Photo], mirror: NDArray, rng: np.random.Generator) -> Batch:
+        """An example of each photo, framed for the encoder, and mirrored where `mirror` says."""
+        # A second pass is framed well; a first, on a box of the user's, may be far off.
+        looseness = np.where(rng.random(len(photos)) < 0.3, 2.2, 0.9)
+        transforms = random_framings(
+            main_boxes(photos), ENCODER_SIZE, rng, looseness, ENCODER_PER_FACE, mirror
+        )
+        crops, person = self._store.cut(photos, transforms, ENCODER_SIZE).split([3, 1], dim=1)
+        sharp, targets = recolour(crops, rng), self._targets(photos, transforms, mirror)
+        batch = {name: on_device(values, sharp.device) for name, values in targets.items()}
+        grid = (batch["landmarks"][:, None] + 0.5) * (2 / ENCODER_SIZE) - 1
+        smooth = functional.avg_pool2d(sharp, 3, 1, 1, count_include_pad=False)
+        colours = functional.grid_sample(smooth, grid, "nearest", "border", align_corners=False)
+        occlude(sharp, targets["landmarks"][:, 29], 0.175 * targets["scale"], rng, chance=0.2)
+        return batch | {
+            "picture": _degraded(sharp, rng),
+            "colours": colours[:, :, 0].mT,
+            "person": functional.avg_pool2d(person, 2)[:, 0],
+        }
+
+    def _targets(
+        self, photos: Sequence[Photo], transforms: NDArray, mirror: NDArray
+    ) -> dict[str, NDArray]:
+        model = self._model
+        identity, expression, angles, scale, centre, own, exact = (
+            np.array([getattr(photo.label.head, name) for photo in photos])
+            for name in ("identity", "expression", "angles", "scale", "centre", "own", "rendered")
+        )
+        rotation = _rotations(angles)
+        turned = model.landmarks.points(identity, expression) @ rotation.mT
+        gain = scale[:, None, None] / (1 - turned[..., 2:] / DISTANCE)
+        in_photo = centre[:, None] + gain * turned[..., :2] * (1, -1)
+        linear = transforms[:, :, :2]
+        landmarks = in_photo @ linear.mT + transforms[:, None, :, 2]
+        zoom = np.sqrt(np.abs(np.linalg.det(linear)))
+        # The crop turns the view too, but Y runs down in a picture.
+        rotation[:, :2] = linear / zoom[:, None, None] * [[1, -1], [-1, 1]] @ rotation[:, :2]
+        rotation[mirror, :, 0] *= -1
+        landmarks[mirror] = landmarks[mirror][:, model.landmark_mirror]
+        identity[mirror] = identity[mirror] @ model.identity_mirror
+        expression[mirror] = expression[mirror][:, model.expression_mirror]
+
+        normals = self._normals @ rotation.mT
+        facing = normals[..., 2]
+        # A photo's labeller has no points off the face, and MediaPipe turns profiles too little.
+        doubt = np.clip((np.abs(angles[:, :1]) - 35) / 25, 0, np.where(own, 0.2, 1)[:, None])
+        trust = np.where(self._off_face, 0.4, 1) * (1 - doubt * np.where(facing < 0.2, 0.9, 0.5))
+        weights = np.where(facing < -0.2, 0.6, 1) * np.where(exact[:, None], 1, trust)
         return {
-            "picture": _degraded(sharp, rng) / np.float32(255),
             "landmarks": landmarks,
-            "weights": weights / self._weights.mean(),
-            "identity": fit.identity,
-            "expression": fit.expression,
-            "rotation": fit.view_from_head,
-            "exact": np.array(exact),
-            "harmonics": light_basis(normals),
-            "colours": colours,
-            "lit": self._on_skin & (normals[:, 2] > 0.25),
-            "person": resize(shot.person, ENCODER_SIZE // 2, ENCODER_SIZE // 2) / 255,
+            "weights": weights * self._weights / self._weights.mean(),
+            "identity": identity,
+            "expression": expression,
+            "rotation": rotation,
+            "scale": scale * zoom,
+            "exact": exact,
+            "harmonics": light_basis(normals.reshape(-1, 3)).reshape(*facing.shape, -1),
+            "lit": self._on_skin & (facing > 0.25),
         }
 
 
-def _degraded(sharp: NDArray[np.uint8], rng: np.random.Generator) -> NDArray[np.uint8]:
-    """Sharp, smooth as the restorer leaves it, or raw from a far camera."""
-    kind = rng.random()
-    if kind < 0.2:
-        return sharp
-    if kind < 0.35:
-        return np.asarray(cv2.GaussianBlur(cv2.medianBlur(sharp, 3), (0, 0), rng.uniform(0.3, 1.5)))
-    size = round(np.exp(rng.uniform(np.log(17), np.log(90))))
-    return resize(degrade(sharp, size, rng), ENCODER_SIZE, ENCODER_SIZE)
+def _with_person_mask(photo: Photo) -> NDArray[np.uint8]:
+    return np.dstack([photo.pixels(), photo.person_mask()])
+
+
+def _rotations(angles: NDArray) -> NDArray[np.float64]:
+    """Each view_from_head (B, 3, 3), as roll @ pitch @ yaw, from degrees of yaw, pitch, roll."""
+    result = np.tile(np.eye(3), (len(angles), 1, 1))
+    for (first, second), angle in zip(((2, 0), (1, 2), (0, 1)), np.radians(angles.T), strict=True):
+        plane = (result[:, first] + 1j * result[:, second]) * np.exp(1j * angle)[:, None]
+        result[:, first], result[:, second] = plane.real, plane.imag
+    return result
+
+
+def _degraded(pictures: Tensor, rng: np.random.Generator) -> Tensor:
+    """In place: sharp, smooth as the restorer leaves it, or raw from a far camera."""
+    kind = rng.random(len(pictures))
+    if smooth := np.flatnonzero(kind < 0.15).tolist():
+        pictures[smooth] = blur(functional.avg_pool2d(pictures[smooth], 3, 1, 1, False, False), rng)
+    if far := np.flatnonzero(kind > 0.35).tolist():
+        sizes = log_uniform(rng, 17, 90, len(far)).round()
+        pictures[far] = enlarge(degrade(pictures[far], sizes, rng), sizes, ENCODER_SIZE)
+    return pictures.clamp_(0, 1)

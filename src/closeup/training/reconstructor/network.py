@@ -4,10 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from closeup.face.appearance.lighting import LIGHT_TERMS
-from closeup.face.morphable.encoder import ENCODER_SIZE
+from closeup.face.morphable.harmonics import LIGHT_TERMS
 from closeup.face.morphable.model import HeadModel
-from closeup.face.morphable.pose import DISTANCE
+from closeup.face.network_inputs import DISTANCE, ENCODER_SIZE
 from closeup.training.backbone import Backbone
 
 _POSE = 9  # two columns of the rotation, the log of the scale, and the centre

@@ -1,24 +1,25 @@
 """Training the reconstructor on model-labelled photos and on rendered heads of known shape."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from closeup.face.morphable.encoder import ENCODER_SIZE, OUTPUTS
-from closeup.face.morphable.model import IBUG_LANDMARKS, HeadModel, Part
-from closeup.imaging.pictures import to_uint8
+from closeup.errors import CloseupError
+from closeup.face.morphable.model import IBUG_LANDMARKS, HeadModel, Part, load_head_model
+from closeup.face.network_inputs import ENCODER_OUTPUTS, ENCODER_SIZE
+from closeup.options.train import TrainOptions
 from closeup.training import backbone
+from closeup.training.data.photos import Photo, pick, split
 from closeup.training.export import export_onnx
-from closeup.training.head_examples import Example, ExampleMaker, shot_of
-from closeup.training.photos import Photo, split
-from closeup.training.recipe import Recipe, Validation
-from closeup.training.reconstructor_network import Reconstructor
-from closeup.training.rendered_heads import Studio
+from closeup.training.recipe import Batch, Recipe, Validation, contact_sheet, mark
+from closeup.training.reconstructor.examples import ExampleMaker
+from closeup.training.reconstructor.network import Reconstructor
 
 _LIDS_AND_LIPS = [37, 38, 43, 44, 62], [41, 40, 47, 46, 66]
 
@@ -32,41 +33,50 @@ class ReconstructorRecipe(Recipe):
     backbones = f"{backbone.CREDIT}: its first three stages are the starting point."
     model: Reconstructor
 
-    def __init__(self, photos: list[Photo], head: HeadModel) -> None:
-        self.head, self.model, self.example = head, Reconstructor(head), ExampleMaker(head)
-        labelled = [photo for photo in photos if photo.label.head]
-        self.photos, self.held_out = split(labelled, "photos of one large face")
-        scenes = [photo for photo in photos if not photo.label.head and photo.label.width > 320]
-        self.studio = Studio(head, self.photos, scenes[:: 1 + len(scenes) // 400])
-        self.shape_metric = torch.from_numpy(_shape_metric(head)).float()
+    def __init__(self, photos: Sequence[Photo], options: TrainOptions) -> None:
+        super().__init__(options)
+        self.head = load_head_model(options.models)
+        self.model, self.examples = Reconstructor(self.head), ExampleMaker(self.head, self.device)
+        real = [photo for photo in photos if photo.label.head and not photo.rendered]
+        self.photos, self.held_out = split(real, "photos of one large face")
+        views = defaultdict(list)
+        for photo in photos:
+            if photo.rendered:
+                views[photo.person].append(photo)
+        if len(views) < 2:
+            raise CloseupError("The data holds no rendered heads; add some with pack --renders.")
+        # A pack that was cut to size may have kept only one view of a head.
+        self.heads, self.held_out_heads = (
+            [(view, views[view.person][-1]) for view in part]
+            for part in split([each[0] for each in views.values()], "rendered heads")
+        )
+        identities = [photo.label.head.identity for photo in self.photos if photo.label.head]
+        self.identity_bias = self.tensor(np.mean(identities, axis=0))
+        self.shape_metric = self.tensor(_shape_metric(self.head))
+        self.heads_a_batch = max(1, round(0.22 * self.batch))
 
     def start_afresh(self) -> None:
-        self.model.backbone.load_pretrained()
+        self.model.backbone.load_pretrained(self.options.models)
 
-    def _examples(
-        self, photos: list[Photo], heads: int, rng: np.random.Generator
-    ) -> dict[str, Tensor]:
-        """Two renders of each head, side by side, and then the photos."""
-        examples: list[Example] = []
-        for _ in range(heads):
-            shots = self.studio.shoot(rng, _looseness(rng))
-            examples += [self.example(shot, True, rng) for shot in shots]
-        for photo in photos:
-            examples.append(
-                self.example(shot_of(photo, self.head, rng, _looseness(rng)), False, rng)
-            )
-        stacked = {name: np.array([e[name] for e in examples], np.float32) for name in examples[0]}
-        pictures = self.tensor(stacked.pop("picture"))
-        targets = {name: torch.from_numpy(each).to(self.device) for name, each in stacked.items()}
-        return targets | {"picture": pictures}
+    def draw(self, rng: np.random.Generator) -> Batch:
+        photos = pick(self.photos, max(1, self.batch - 2 * self.heads_a_batch), rng)
+        return self._batch(pick(self.heads, self.heads_a_batch, rng), photos, rng)
 
-    def losses(self, rng: np.random.Generator) -> dict[str, Tensor]:
-        heads = max(1, round(0.22 * self.batch))
-        chosen = rng.integers(len(self.photos), size=max(1, self.batch - 2 * heads))
-        wanted = self._examples([self.photos[number] for number in chosen], heads, rng)
-        got = self.model(wanted["picture"])
+    def _batch(
+        self, heads: list[tuple[Photo, Photo]], photos: list[Photo], rng: np.random.Generator
+    ) -> Batch:
+        """Two renders of each head, side by side and mirrored alike, and then the photos."""
+        chances = np.concatenate([rng.random(len(heads)).repeat(2), rng.random(len(photos))])
+        return self.examples(
+            [view for views in heads for view in views] + photos, chances < 0.5, rng
+        )
+
+    def losses(self, batch: Batch, rng: np.random.Generator) -> dict[str, Tensor]:
+        got = self.model(batch["picture"].contiguous(memory_format=torch.channels_last))
         with torch.autocast(self.device.type, enabled=False):
-            return _landmark_losses(got, wanted) | self._model_losses(got, wanted, 2 * heads)
+            return _landmark_losses(got, batch) | self._model_losses(
+                got, batch, 2 * self.heads_a_batch
+            )
 
     def _model_losses(
         self, got: dict[str, Tensor], wanted: dict[str, Tensor], rendered: int
@@ -75,8 +85,7 @@ class ReconstructorRecipe(Recipe):
         error = (identity - wanted["identity"])[:rendered]
         pairs = identity[0:rendered:2] - identity[1:rendered:2]
         # A photo's label says little of depth, so it only nudges towards half of itself.
-        bias = identity.new_tensor(self.studio.identity_bias)
-        nudge = (identity - 0.5 * (wanted["identity"] - bias))[rendered:]
+        nudge = (identity - 0.5 * (wanted["identity"] - self.identity_bias))[rendered:]
         turn = (got["rotation"] - wanted["rotation"]).abs().mean((1, 2))
         lit = got["skin"][:, None] * (1 + wanted["harmonics"] @ got["light"][..., None])
         miss = (lit - wanted["colours"]).abs().mean(2) * wanted["lit"]
@@ -94,12 +103,12 @@ class ReconstructorRecipe(Recipe):
         }
 
     def _millimetres(self, identity_error: Tensor) -> Tensor:
-        return (identity_error @ self.shape_metric.to(self.device)).norm(dim=1)
+        return (identity_error @ self.shape_metric).norm(dim=1)
 
     def validate(self, model: nn.Module) -> Validation:
         photos = self.held_out[:: 1 + len(self.held_out) // 128]
-        heads = min(48, 4 * len(photos))
-        wanted = self._examples(photos, heads, np.random.default_rng(0))
+        heads = len(self.held_out_heads[:48])
+        wanted = self._batch(self.held_out_heads[:48], photos, np.random.default_rng(0))
         got = model(wanted["picture"])
         miss = (got["landmarks"] - wanted["landmarks"]).norm(dim=2)[:, 17:IBUG_LANDMARKS].mean(1)
         truth = wanted["identity"][: 2 * heads]
@@ -109,14 +118,10 @@ class ReconstructorRecipe(Recipe):
             "shape_mm_renders": self._millimetres(got["identity"][: 2 * heads] - truth).mean(),
             "shape_mm_mean_head": self._millimetres(truth).mean(),
         }
-        tiles = []
-        for number in np.linspace(0, len(miss) - 1, 40).astype(int):
-            picture = to_uint8(wanted["picture"][number].permute(1, 2, 0).cpu().numpy())
-            tile = cv2.resize(picture, None, None, 2, 2)
-            for point in got["landmarks"][number, :IBUG_LANDMARKS].cpu().numpy():
-                cv2.circle(tile, (2 * point + 1).astype(int).tolist(), 1, (0, 255, 0), -1)
-            tiles.append(tile)
-        sheet = np.vstack([np.hstack(tiles[row : row + 8]) for row in range(0, 40, 8)])
+        shown = np.linspace(0, len(miss) - 1, 40).astype(int).tolist()
+        tiles = functional.interpolate(wanted["picture"][shown], scale_factor=2, mode="bilinear")
+        mark(tiles, 2 * got["landmarks"][shown, :IBUG_LANDMARKS] + 0.5)
+        sheet = contact_sheet(tiles.split(8))
         return Validation({name: score.item() for name, score in scores.items()}, sheet)
 
     def export(self, model: nn.Module, folder: Path) -> None:
@@ -125,20 +130,18 @@ class ReconstructorRecipe(Recipe):
         export_onnx(
             exported,
             {"pictures": (torch.zeros(2, 3, ENCODER_SIZE, ENCODER_SIZE), {0: "batch"})},
-            {name: {0: "batch"} for name in OUTPUTS},
+            {name: {0: "batch"} for name in ENCODER_OUTPUTS},
             folder / "reconstructor.onnx",
         )
+
+
+build = ReconstructorRecipe
 
 
 class _Exported(Reconstructor):
     def forward(self, pictures: Tensor) -> list[Tensor]:  # type: ignore[override]
         outputs = super().forward(pictures)
-        return [outputs[name] for name in OUTPUTS]
-
-
-def _looseness(rng: np.random.Generator) -> float:
-    """A second pass is framed well; a first, on a box of the user's, may be far off."""
-    return 2.2 if rng.random() < 0.3 else 0.9
+        return [outputs[name] for name in ENCODER_OUTPUTS]
 
 
 def _landmark_losses(got: dict[str, Tensor], wanted: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -1,7 +1,9 @@
 """Heads of known shape and pose, wearing textures lifted from the training photos."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
 
 import cv2
 import numpy as np
@@ -10,36 +12,45 @@ from numpy.typing import NDArray
 from closeup.face.appearance.lighting import LIGHT_TERMS
 from closeup.face.appearance.texture import HeadView, texture_head
 from closeup.face.crop import box_of, cut, framing
-from closeup.face.morphable.encoder import ENCODER_PER_FACE
 from closeup.face.morphable.model import HeadModel
 from closeup.face.morphable.pose import HeadFit, rotation, turn
 from closeup.geometry.mesh import Mesh
 from closeup.geometry.rasterise import rasterise
 from closeup.imaging.pictures import to_float, to_uint8
-from closeup.training.crops import crop_width, random_framing
-from closeup.training.photos import Photo
+from closeup.imaging.resample import resize
+from closeup.jobs.progress import progress
+from closeup.training.data import codec
+from closeup.training.data.photos import FaceLabel, HeadLabel, Photo, PhotoLabel, split
 
-_SIZE = 144
+_SIZE = 176
+_FACES_ACROSS = 2.0  # room for the encoder's crop to be framed loosely
+_STEP = 7  # of the codec
 _TEXTURE_SIZE = 256
 _WARDROBE = 1500  # textures; each takes as long to lift as five heads take to render
 _BLINK, _JAW = ("eyeBlinkLeft", "eyeBlinkRight"), ("jawOpen",)
 
 
-@dataclass(frozen=True)
-class Shot:
-    """A sharp square picture of a head, with the head's fit and the person's mask in it."""
-
-    picture: NDArray[np.uint8]
-    fit: HeadFit
-    person: NDArray[np.uint8]
-    true_in_profile: bool = True  # MediaPipe takes profiles for three-quarter views
+def render_heads(model: HeadModel, photos: Sequence[Photo], count: int, seed: int) -> list[Photo]:
+    """Two views of each of so many new heads, as photos with exact labels."""
+    real = [photo for photo in photos if not photo.rendered]
+    sitters, _ = split([photo for photo in real if photo.label.head], "photos of one large face")
+    scenes = [photo for photo in real if not photo.label.head and photo.label.width > 320]
+    studio = Studio(model, sitters, scenes[:: 1 + len(scenes) // 400])
+    first = len(photos) - len(real)  # so that no name or head repeats one that the pack has
+    return [
+        view
+        for number in progress(range(first, first + count), "Rendering heads")
+        for view in studio.shoot(
+            f"rendered/{seed}{number:08}", np.random.default_rng([seed, number])
+        )
+    ]
 
 
 class Studio:
     """Renders heads from any side, which the photos' own labels cannot teach."""
 
     def __init__(self, model: HeadModel, photos: list[Photo], backdrops: list[Photo]) -> None:
-        self._model, self._backdrops = model, backdrops
+        self._model, self._backdrops, self._pixels = model, backdrops, cache(Photo.pixels)
         self._fits = {photo: photo.label.head.fit() for photo in photos if photo.label.head}
         self.identity_bias = np.mean([fit.identity for fit in self._fits.values()], axis=0)
         self._views: dict[str, list[Photo]] = defaultdict(list)
@@ -47,8 +58,8 @@ class Studio:
             if abs(fit.angles[0]) < 45 or (photo.label.head and photo.label.head.own):
                 self._views[photo.person].append(photo)
         frontal = [photo for photo, fit in self._fits.items() if abs(fit.angles[0]) < 28]
-        sharp = [photo for photo in frontal if crop_width(photo) > 160]
-        soft = [photo for photo in frontal if crop_width(photo) <= 160]
+        sharp = [photo for photo in frontal if photo.crop_width > 160]
+        soft = [photo for photo in frontal if photo.crop_width <= 160]
         self._sitters = [
             photo for kind in (sharp, soft) for photo in kind[:: 1 + 2 * len(kind) // _WARDROBE]
         ] or list(self._fits)
@@ -59,8 +70,8 @@ class Studio:
         self._texel_corners = model.uvs[model.uv_triangles] * (1, -1) * _TEXTURE_SIZE
         self._texel_corners += (-0.5, _TEXTURE_SIZE - 0.5)
 
-    def shoot(self, rng: np.random.Generator, looseness: float, views: int = 2) -> list[Shot]:
-        """One new head, from several sides."""
+    def shoot(self, name: str, rng: np.random.Generator) -> list[Photo]:
+        """One new head, from two sides."""
         sitter = self._sitters[rng.integers(len(self._sitters))]
         own = self._fits[sitter]
         # Keeping part of the sitter's shape keeps what looks and shape have in common.
@@ -71,13 +82,20 @@ class Studio:
         vertices = self._model.points(fit.identity, fit.expression)
         mesh = self._model.mesh(self._with_hair_and_neck(vertices, rng))
         shots = []
-        for _ in range(views):
+        for side in "ab":
             yaw = rng.uniform(-100, 100) if rng.random() < 0.6 else rng.normal(0, 25)
             view = rotation(yaw, rng.normal(2, 14), rng.normal(0, 6))
             posed = replace(fit, view_from_head=view, scale=500.0)
-            box = box_of(posed, vertices[self._outline])
-            posed = posed.transformed(random_framing(box, _SIZE, rng, looseness, ENCODER_PER_FACE))
-            shots.append(self._render(mesh, posed, self._texture(sitter), rng))
+            x, y, width, height = box_of(posed, outline := vertices[self._outline])
+            zoom = _SIZE / (_FACES_ACROSS * max(width, height))
+            posed = posed.transformed(framing((x + width / 2, y + height / 2), zoom, 0, _SIZE))
+            picture, person = self._render(mesh, posed, self._texture(sitter), rng)
+            head = replace(
+                HeadLabel.of(posed, resize(person, _SIZE // 2, _SIZE // 2)), rendered=True
+            )
+            face = FaceLabel(np.round(box_of(posed, outline), 1).tolist(), 1.0, [])
+            label = PhotoLabel(f"{name}_{side}", _SIZE, _SIZE, [face], head)
+            shots.append(Photo(label, codec.encode(picture, _STEP)))
         return shots
 
     def _texture(self, sitter: Photo) -> NDArray[np.uint8]:
@@ -120,7 +138,7 @@ class Studio:
 
     def _render(
         self, mesh: Mesh, fit: HeadFit, texture: NDArray[np.uint8], rng: np.random.Generator
-    ) -> Shot:
+    ) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
         raster = rasterise(mesh, fit.camera(_SIZE, _SIZE))
         lit = _random_light(mesh.normals @ fit.view_from_head.T, rng).astype(np.float32)
         texels = raster.interpolate_corners(self._texel_corners)
@@ -139,7 +157,7 @@ class Studio:
                 cv2.ellipse(picture, oval, fill, -1)
                 cv2.ellipse(person, oval, [255], -1)
         cv2.copyTo(head, raster.covered.view(np.uint8), picture)
-        return Shot(picture, fit, person)
+        return picture, person
 
     def _backdrop(self, rng: np.random.Generator) -> NDArray[np.uint8]:
         if not self._backdrops or rng.random() < 0.3:
@@ -147,7 +165,7 @@ class Studio:
             return np.full((_SIZE, _SIZE, 3), plain.clip(0, 255), np.uint8)
         photo = self._backdrops[rng.integers(len(self._backdrops))]
         centre = rng.uniform(0.1, 0.9, 2) * (photo.label.width, photo.label.height)
-        return cut(photo.remembered_pixels(), framing(centre, rng.uniform(1.5, 5), 0, _SIZE), _SIZE)
+        return cut(self._pixels(photo), framing(centre, rng.uniform(1.5, 5), 0, _SIZE), _SIZE)
 
 
 def _random_light(normals: NDArray, rng: np.random.Generator) -> NDArray:

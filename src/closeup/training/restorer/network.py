@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from closeup.training.reconstructor_network import PartFeatures
+from closeup.training.reconstructor.network import PartFeatures
 
 FEATURES = 48
 _CELL = 4  # portrait pixels across one cell of the feature maps

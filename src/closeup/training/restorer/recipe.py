@@ -1,32 +1,34 @@
 """Training the restorer on faces that are degraded afresh for every step."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from closeup.face.crop import cut
+from closeup.face.network_inputs import GUIDE_SIZE, PORTRAIT_SIZE, restorer_guide
 from closeup.face.restoration.diffusion import draw_alpha_bars, sample, sampling_levels
-from closeup.face.restoration.protocol import PORTRAIT_SIZE
-from closeup.face.restoration.sampler import GUIDE_SIZE, restorer_inputs
-from closeup.imaging.pictures import to_float
-from closeup.options.face import PortraitOptions
+from closeup.networks.files import find_weights
+from closeup.options.train import TrainOptions
 from closeup.training import backbone
-from closeup.training.crops import crop_width, random_framing
-from closeup.training.degrade import degrade, recolour
-from closeup.training.export import export_onnx, load_onnx_weights
-from closeup.training.photos import Photo, split
-from closeup.training.realism import Realism
-from closeup.training.recipe import Recipe, Validation, contact_sheet
-from closeup.training.restorer_network import FEATURES, Restorer
+from closeup.training.augment.colour import luma, recolour
+from closeup.training.augment.degrade import degrade
+from closeup.training.augment.framing import log_uniform, main_boxes, random_framings
+from closeup.training.augment.resample import enlarge, windows
+from closeup.training.data.photos import Photo, pick, split
+from closeup.training.data.store import PictureStore
+from closeup.training.export import export_onnx, load_onnx_weights, under_name
+from closeup.training.perceptual import PerceptualAndAdversarial
+from closeup.training.recipe import Batch, Recipe, Validation, contact_sheet
+from closeup.training.restorer.network import FEATURES, Restorer
 
 _SHARP_CROP = 230  # pixels across; a smaller crop is a true picture only at half the size
 _SOFT_CROP = 110
 _FAITHFULNESS = 2.5  # against the detail's losses, which pull on the same features
+_SAMPLING_STEPS = 2  # for the sheet
 _STRIDE = 8  # of the parts, in portrait pixels
 # Mostly windows on the face: more faces for the same work. Whole portraits teach the borders.
 _WINDOWS = (128, 128, 128, 160, 160, 160, 192, 256)
@@ -41,16 +43,17 @@ class RestorerRecipe(Recipe):
     backbones = f"{backbone.CREDIT}: in the losses, and by way of the reconstructor's features."
     model: Restorer
 
-    def __init__(self, photos: list[Photo], reconstructor: Path, detail: bool = True) -> None:
-        self.model, self.reconstructor = Restorer(), reconstructor
-        self.realism = Realism() if detail else None
-        self.flags = "" if detail else " --no-detail"
-        sharp = [photo for photo in photos if crop_width(photo) >= _SHARP_CROP]
+    def __init__(self, photos: Sequence[Photo], options: TrainOptions) -> None:
+        super().__init__(options)
+        self.model, self.store = Restorer(), PictureStore(self.device)
+        self.perceptual = None if options.no_detail else PerceptualAndAdversarial(options.models)
+        self.flags = " --no-detail" if options.no_detail else ""
+        sharp = [photo for photo in photos if photo.crop_width >= _SHARP_CROP]
         self.sharp, self.held_out = split(sharp, f"faces in crops of {_SHARP_CROP} px or more")
         self.soft = [
             photo
             for photo in photos
-            if _SOFT_CROP <= crop_width(photo) < _SHARP_CROP and not photo.held_out
+            if _SOFT_CROP <= photo.crop_width < _SHARP_CROP and not photo.held_out
         ]
         # Ten views of one sitter count for less than ten people.
         _, person, views = np.unique(
@@ -59,21 +62,32 @@ class RestorerRecipe(Recipe):
         self.chances = views[person] ** -0.4 / (views[person] ** -0.4).sum()
 
     def start_afresh(self) -> None:
-        load_onnx_weights(self.model.estimator.parts, [self.reconstructor])
+        load_onnx_weights(
+            self.model.estimator.parts, [find_weights("reconstructor.onnx", self.options.models)]
+        )
 
     def aids(self) -> nn.Module:
-        return self.realism or super().aids()
+        return self.perceptual or super().aids()
 
     def files(self) -> list[str]:
         return ["restorer.onnx", "restorer-denoiser.onnx"]
 
-    def losses(self, rng: np.random.Generator) -> dict[str, Tensor]:
-        if self.soft and rng.random() < (0.15 if self.realism else 0.35):
-            return self._soft_losses(rng)
-        photos = [self.sharp[i] for i in rng.choice(len(self.sharp), self.batch, p=self.chances)]
-        sizes = [_draw_size(rng) for _ in photos]
-        truth, *inputs = self._examples(photos, sizes, rng, int(rng.choice(_WINDOWS)))
+    def draw(self, rng: np.random.Generator) -> Batch:
+        soft = bool(self.soft) and rng.random() < (0.15 if self.perceptual else 0.35)
+        if soft:
+            photos, sizes = pick(self.soft, self.batch, rng), rng.integers(16, 45, self.batch)
+        else:
+            photos = pick(self.sharp, self.batch, rng, self.chances)
+            sizes = _draw_sizes(self.batch, rng)
+        return self._examples(photos, sizes, rng) | {"soft": torch.tensor(soft)}
+
+    def losses(self, batch: Batch, rng: np.random.Generator) -> dict[str, Tensor]:
+        parts = self.model.estimator.find_parts(batch["enlarged"])
+        truth, *inputs = _windows([batch["truth"], batch["enlarged"], batch["guide"], parts], rng)
         mean, spread, features = self.model.estimator(*inputs)
+        if batch["soft"]:
+            halved = (functional.avg_pool2d(each, 2) for each in (mean, truth))
+            return {"soft": _FAITHFULNESS * _log_error(*halved)}
         error = truth - mean.detach()
         power = error.square().mean(1, keepdim=True)
         losses = {
@@ -81,19 +95,9 @@ class RestorerRecipe(Recipe):
             # The likelihood of a heavy-tailed error, so that a few outliers do not set the spread.
             "spread": 0.1 * (spread.log() + 3 * torch.log1p(power / (4 * spread**2))).mean(),
         }
-        if self.realism:
+        if self.perceptual:
             losses |= self._detail_losses(truth, mean.detach(), spread.detach(), features, rng)
         return losses
-
-    def _soft_losses(self, rng: np.random.Generator) -> dict[str, Tensor]:
-        photos = [self.soft[i] for i in rng.integers(len(self.soft), size=self.batch)]
-        sizes = [int(rng.integers(16, 45)) for _ in photos]
-        truth, *inputs = self._examples(photos, sizes, rng, int(rng.choice(_WINDOWS)))
-        mean, *_ = self.model.estimator(*inputs)
-        return {
-            "soft": _FAITHFULNESS
-            * _log_error(*(functional.avg_pool2d(each, 2) for each in (mean, truth)))
-        }
 
     def _detail_losses(
         self,
@@ -103,9 +107,9 @@ class RestorerRecipe(Recipe):
         features: Tensor,
         rng: np.random.Generator,
     ) -> dict[str, Tensor]:
-        assert self.realism
+        assert self.perceptual
         residual = ((truth - mean) / spread).clamp(-6, 6)
-        alpha_bar = torch.from_numpy(draw_alpha_bars(len(truth), rng)).float().to(self.device)
+        alpha_bar = self.tensor(draw_alpha_bars(len(truth), rng))
         signal = alpha_bar[:, None, None, None]
         noisy = signal.sqrt() * residual + (1 - signal).sqrt() * torch.randn_like(residual)  # 3.3
         clean = self.model.denoiser(noisy, alpha_bar, features)
@@ -113,26 +117,26 @@ class RestorerRecipe(Recipe):
         side = min(truth.shape[-1] - 16, 144)
         top, left = (truth.shape[-1] - side) // 2 + rng.integers(-8, 9, 2)
         window = np.s_[..., top : top + side, left : left + side]
-        perceptual, fooling, judging = self.realism((mean + spread * clean)[window], truth[window])
+        perceptual, adversarial, critic = self.perceptual(
+            (mean + spread * clean)[window], truth[window]
+        )
         return {
             # Equation 3.10, on the clean picture rather than on the noise.
             "diffusion": 0.25 * functional.mse_loss(clean, residual),
             "perceptual": 2.0 * perceptual,
-            "adversarial": 0.035 * fooling,
-            "critic": judging,
+            "adversarial": 0.035 * adversarial,
+            "critic": critic,
         }
 
-    def _examples(
-        self, photos: list[Photo], sizes: list[int], rng: np.random.Generator, window: int
-    ) -> list[Tensor]:
-        """The true portraits, the enlarged inputs, their guides and their parts, in windows."""
-        examples = [_example(photo, size, rng) for photo, size in zip(photos, sizes, strict=True)]
-        layers = [self.tensor(list(layer)) for layer in zip(*examples, strict=True)]
-        layers.append(self.model.estimator.find_parts(layers[1]))
-        corners = _STRIDE * np.round(
-            rng.beta(2, 2, (len(photos), 2)) * (PORTRAIT_SIZE - window) / _STRIDE
-        )
-        return [_windows(layer, corners, window) for layer in layers]
+    def _examples(self, photos: Sequence[Photo], sizes: NDArray, rng: np.random.Generator) -> Batch:
+        """The true portraits, their degraded and enlarged inputs, and those inputs' guides."""
+        transforms = random_framings(main_boxes(photos), PORTRAIT_SIZE, rng)
+        truth = recolour(self.store.cut(photos, transforms, PORTRAIT_SIZE), rng)
+        return {
+            "truth": truth,
+            "enlarged": enlarge(degrade(truth, sizes, rng), sizes, PORTRAIT_SIZE),
+            "guide": self.tensor([restorer_guide(size) for size in sizes]).permute(0, 3, 1, 2),
+        }
 
     def validate(self, model: nn.Module) -> Validation:
         assert isinstance(model, Restorer)
@@ -140,8 +144,10 @@ class RestorerRecipe(Recipe):
         scores, rows = {}, []
         for size in (32, 64):
             rng = np.random.default_rng(size)
-            truth, enlarged, *hints = self._examples(photos, [size] * len(photos), rng, 256)
-            mean, spread, features = model.estimator(enlarged, *hints)
+            truth, enlarged, guide = self._examples(
+                photos, np.full(len(photos), size), rng
+            ).values()
+            mean, spread, features = model.estimator(enlarged, guide)
             gain = _log_error(enlarged, truth) - _log_error(mean, truth)
             scores[f"db_over_bicubic_{size}px"] = 20 / np.log(10) * gain.item()
             shown = np.s_[:: max(1, len(photos) // 8)]
@@ -156,7 +162,7 @@ class RestorerRecipe(Recipe):
             return model.denoiser(pictures, levels, features).cpu().numpy()
 
         shape = (len(features), 3, PORTRAIT_SIZE, PORTRAIT_SIZE)
-        levels = sampling_levels(PortraitOptions.steps)
+        levels = sampling_levels(_SAMPLING_STEPS)
         residual = sample(denoise, shape, levels, np.random.default_rng(0))
         return torch.from_numpy(residual).to(self.device)
 
@@ -166,13 +172,13 @@ class RestorerRecipe(Recipe):
         cells = (GUIDE_SIZE, GUIDE_SIZE)
         batch = {0: "batch"}
         export_onnx(
-            _Half("estimator", model.estimator),
+            under_name("estimator", model.estimator),
             {"enlarged": (portrait, batch), "guide": (torch.zeros(1, 5, *cells), batch)},
             {"mean": batch, "spread": batch, "features": batch},
             folder / self.files()[0],
         )
         export_onnx(
-            _Half("denoiser", model.denoiser),
+            under_name("denoiser", model.denoiser),
             {
                 "noisy": (portrait, batch),
                 "alpha_bar": (torch.full((1,), 0.5), {}),
@@ -183,45 +189,30 @@ class RestorerRecipe(Recipe):
         )
 
 
-class _Half(nn.Module):
-    """One half of the restorer, with its weights named as they are in the whole."""
-
-    def __init__(self, name: str, half: nn.Module) -> None:
-        super().__init__()
-        self.add_module(name, half)
-
-    def forward(self, *inputs: Tensor) -> Tensor:
-        return next(self.children())(*inputs)
+build = RestorerRecipe
 
 
 def _log_error(estimate: Tensor, truth: Tensor) -> Tensor:
     """The mean log RMS error: PSNR itself, so that easy and hard pictures count alike."""
     error = estimate - truth
-    luma = 0.299 * error[:, 0] + 0.587 * error[:, 1] + 0.114 * error[:, 2]
-    power = 0.6 * luma.square().mean((1, 2)) + 0.4 * error.square().mean((1, 2, 3))
+    power = 0.6 * luma(error).square().mean((1, 2, 3)) + 0.4 * error.square().mean((1, 2, 3))
     return 0.5 * (power + 4e-5).log().mean()
 
 
-def _draw_size(rng: np.random.Generator) -> int:
-    """An input's width: from 16 to 256 px, and mostly from 24 to 80."""
-    low, high = [(24, 80), (16, 128), (128, 300)][rng.choice(3, p=[0.58, 0.35, 0.07])]
-    return min(PORTRAIT_SIZE, round(np.exp(rng.uniform(np.log(low), np.log(high)))))
+def _draw_sizes(count: int, rng: np.random.Generator) -> NDArray[np.int64]:
+    """Inputs' widths: from 16 to 256 px, and mostly from 24 to 80."""
+    low, high = rng.choice([(24, 80), (16, 128), (128, 300)], count, p=[0.58, 0.35, 0.07]).T
+    return log_uniform(rng, low, high, count).round().clip(max=PORTRAIT_SIZE).astype(np.int64)
 
 
-def _example(photo: Photo, size: int, rng: np.random.Generator) -> tuple[NDArray[np.float32], ...]:
-    """The true portrait, the enlarged input and the guide."""
-    framing = random_framing(photo.label.faces[0].box, PORTRAIT_SIZE, rng)
-    truth = cut(photo.pixels(), framing, PORTRAIT_SIZE)
-    truth = recolour(truth if rng.random() < 0.5 else cv2.flip(truth, 1), rng)
-    return to_float(truth), *restorer_inputs(to_float(degrade(truth, size, rng)))
-
-
-def _windows(layer: Tensor, corners: NDArray, window: int) -> Tensor:
-    """A window of each picture in a batch. Corners and size are in portrait pixels."""
-    step = PORTRAIT_SIZE // layer.shape[-1]
-    side, pictures = window // step, layer.permute(0, 2, 3, 1)
-    cuts = [
-        picture[top : top + side, left : left + side]
-        for picture, (top, left) in zip(pictures, corners.astype(int) // step, strict=True)
+def _windows(layers: list[Tensor], rng: np.random.Generator) -> list[Tensor]:
+    """The same window of each portrait from every layer, whatever that layer's stride."""
+    side = int(rng.choice(_WINDOWS))
+    cells = np.round(rng.beta(2, 2, (len(layers[0]), 2)) * (PORTRAIT_SIZE - side) / _STRIDE)
+    strides = [PORTRAIT_SIZE // layer.shape[-1] for layer in layers]
+    return [
+        windows(layer, cells.astype(np.int64) * _STRIDE // stride, side // stride).contiguous(
+            memory_format=torch.channels_last
+        )
+        for layer, stride in zip(layers, strides, strict=True)
     ]
-    return torch.stack(cuts).permute(0, 3, 1, 2)

@@ -1,40 +1,30 @@
-"""Training the atlas upscaler, and tuning it to one performer (SRAT, section 2)."""
+"""Training the atlas upscaler (SRAT, section 2)."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Literal
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from closeup.imaging.pictures import LUMA_WEIGHTS, to_float
-from closeup.imaging.resample import bicubic
-from closeup.networks.runner import open_network
-from closeup.options.common import CommonOptions
 from closeup.options.train import TrainOptions
-from closeup.superres.tune import FEWEST_PATCHES, PATCH, Patches, Tuning, keep_if_better
-from closeup.superres.upscale import upscaler_weights
+from closeup.training.augment.colour import luma, to_8_bits
+from closeup.training.data.photos import Photo, split
+from closeup.training.data.store import PictureStore
 from closeup.training.export import export_onnx
-from closeup.training.loop import prepare_torch, train
-from closeup.training.photos import Photo, split
-from closeup.training.recipe import Recipe, Validation, contact_sheet
-from closeup.training.upscaler_network import (
-    COMPACT_SIZE,
-    PAPER_SIZE,
-    CompactRcan,
-    PaperRcan,
-    RcanSize,
-)
-from closeup.training.upscaler_patches import cut_patches
+from closeup.training.recipe import Batch, Recipe, Validation, contact_sheet
+from closeup.training.upscaler.network import CompactRcan, PaperRcan, RcanSize
+from closeup.training.upscaler.patches import SharpPatches
 
-_MOST_PATCHES = 12_000  # about 750 MB
-_PATCHES_A_PICTURE = 50
+_HELD_OUT_PATCHES = 96
 _PAPER_PATCH = 48
 _PAPER_HALVING = 100_000  # steps
-_TUNING_STEPS = 1000
-_TUNING_RATE = 0.4  # of the usual learning rate
+
+type Pairs = Callable[[int, np.random.Generator], Batch]
+"""Draws so many patches: `small`, `large`, and the pixels of `large` that `counts`."""
 
 
 class UpscalerRecipe(Recipe):
@@ -44,38 +34,63 @@ class UpscalerRecipe(Recipe):
     preset = "compact"
     batch = 8
     learning_rate = 2e-3
+    network: type[CompactRcan | PaperRcan] = CompactRcan
     model: CompactRcan | PaperRcan
+    training: Pairs
+    held_out: Pairs
 
-    def __init__(self, training: Patches, held_out: Patches, model: CompactRcan | PaperRcan):
-        self.training, self.held_out, self.model = training, held_out, model
+    def __init__(self, options: TrainOptions) -> None:
+        super().__init__(options)
+        self.model = self.network(RcanSize(*options.size)) if options.size else self.network()
+        self.flags = "" if self.preset == "compact" else f" --preset {self.preset}"
+        self.flags += f" --size {_spell(self.model.size)}" if options.size else ""
+
+    def learning_from(self, photos: Sequence[Photo]) -> Self:
+        """This recipe, with pairs that are cut from any sharp pictures."""
+        store = PictureStore(self.device)
+        self.training, self.held_out = (
+            partial(self._cut_pairs, SharpPatches(part, store))
+            for part in split(photos, "pictures")
+        )
+        return self
+
+    def halve(self, large: Tensor, rng: np.random.Generator) -> Tensor:
+        """The network's input for sharp patches: antialiased bicubic, as in the literature."""
+        return to_8_bits(functional.interpolate(large, None, 0.5, "bicubic", antialias=True))
+
+    def _cut_pairs(self, patches: SharpPatches, count: int, rng: np.random.Generator) -> Batch:
+        large = patches(count, rng)
+        return {
+            "small": self.halve(large, rng),
+            "large": large,
+            "counts": torch.ones_like(large[:, :1]),
+        }
 
     def files(self) -> list[str]:
         return ["upscaler.onnx", "upscaler-fast.onnx"]
 
-    def losses(self, rng: np.random.Generator) -> dict[str, Tensor]:
-        small, large, counts = self._draw(rng)
+    def draw(self, rng: np.random.Generator) -> Batch:
+        turns, mirror = int(rng.integers(4)), [3] if rng.random() < 0.5 else []
+        return {
+            name: part.rot90(turns, (2, 3))
+            .flip(mirror)
+            .contiguous(memory_format=torch.channels_last)
+            for name, part in self.training(self.batch, rng).items()
+        }
+
+    def losses(self, batch: Batch, rng: np.random.Generator) -> dict[str, Tensor]:
+        small, large, counts = batch.values()
         losses = {"error": _rms_error(self.model(small), large, counts).mean() * 30}
         if rng.random() < 0.25:
-            fast = self.model(small[:4], fast=True)
-            losses["fast"] = _rms_error(fast, large[:4], counts[:4]).mean() * 6
+            half = (len(small) + 1) // 2
+            fast = self.model(small[:half], fast=True)
+            losses["fast"] = _rms_error(fast, large[:half], counts[:half]).mean() * 6
         return losses
 
-    def _draw(self, rng: np.random.Generator) -> list[Tensor]:
-        """A batch, turned and mirrored: small and large pictures, and the pixels that count."""
-        chosen = self.training[rng.integers(len(self.training.small), size=self.batch)]
-        turns, mirror = int(rng.integers(4)), int(rng.choice([-1, 1]))
-        return [
-            self.tensor(to_float(np.rot90(part, turns, (1, 2))[:, :, ::mirror]))
-            for part in (chosen.small, chosen.large, chosen.counts[..., None])
-        ]
-
     def validate(self, model: nn.Module) -> Validation:
-        patches = self.held_out
-        plain = np.stack([bicubic(patch, 2 * PATCH, 2 * PATCH) for patch in patches.small])
-        small, large, enlarged, counts = (
-            self.tensor(to_float(part))
-            for part in (patches.small, patches.large, plain, patches.counts[..., None])
-        )
+        count = min(_HELD_OUT_PATCHES, 12 * self.batch)
+        small, large, counts = self.held_out(count, np.random.default_rng(0)).values()
+        enlarged = to_8_bits(functional.interpolate(small, None, 2, "bicubic", antialias=True))
         result = torch.cat([model(part) for part in small.split(self.batch)]).clamp(0, 1)
         ratios = _rms_error(enlarged, large, counts) / _rms_error(result, large, counts)
         shown = np.s_[:: max(1, len(small) // 10)]
@@ -103,6 +118,7 @@ class PaperUpscalerRecipe(UpscalerRecipe):
     preset = "paper"
     batch = 16
     learning_rate = 1e-4
+    network = PaperRcan
 
     def files(self) -> list[str]:
         return ["upscaler.onnx"]
@@ -113,53 +129,21 @@ class PaperUpscalerRecipe(UpscalerRecipe):
     def rate_at(self, step: int, spent: float) -> float:
         return 0.5 ** (step // _PAPER_HALVING)
 
-    def losses(self, rng: np.random.Generator) -> dict[str, Tensor]:
-        small, large, counts = self._draw(rng)
+    def losses(self, batch: Batch, rng: np.random.Generator) -> dict[str, Tensor]:
+        small, large, counts = batch.values()
         window = np.s_[..., : 2 * _PAPER_PATCH, : 2 * _PAPER_PATCH]
         result = self.model(small[..., :_PAPER_PATCH, :_PAPER_PATCH])
         return {"l1": functional.l1_loss(result * counts[window], (large * counts)[window])}
 
 
-def upscaler_recipe(
-    photos: list[Photo],
-    preset: Literal["compact", "paper"] = "compact",
-    size: RcanSize | None = None,
-) -> UpscalerRecipe:
-    """The recipe for any pictures. `size` replaces the preset's own."""
-    training, held_out = split(photos, "pictures")
-    rng = np.random.default_rng(0)
-    count = min(_MOST_PATCHES, _PATCHES_A_PICTURE * len(training))
-    patches = cut_patches(training, count, rng), cut_patches(held_out, min(count, 96), rng)
-    recipe = _recipe(*patches, preset, size)
-    recipe.flags = "" if preset == "compact" else f" --preset {preset}"
-    recipe.flags += "" if size is None else f" --size {_spell(size)}"
-    return recipe
+def recipe_class(preset: str) -> type[UpscalerRecipe]:
+    """The recipe of a `--preset`."""
+    return PaperUpscalerRecipe if preset == "paper" else UpscalerRecipe
 
 
-def tune_whole_network(
-    patches: Patches, folder: Path, options: CommonOptions, steps: int = _TUNING_STEPS
-) -> Tuning:
-    """The paper's tuning: go on training every weight, on the performer's own patches."""
-    if len(patches) < FEWEST_PATCHES:
-        return Tuning(None, 0.0, len(patches))
-    start = upscaler_weights(options)
-    metadata = open_network(start, "cpu").metadata
-    size = RcanSize(*map(int, metadata["size"].split(",")))
-    training, held_out = patches.split()
-    settings = TrainOptions(steps=steps, rate=_TUNING_RATE, models=options.models)
-    prepare_torch(settings)
-    with TemporaryDirectory() as scratch:
-        recipe = _recipe(training, held_out, metadata["preset"], size)
-        train(recipe, Path(scratch), settings, ["the performer's own pictures"])
-        return keep_if_better(Path(scratch, start.name).read_bytes(), patches, folder, options)
-
-
-def _recipe(
-    training: Patches, held_out: Patches, preset: str, size: RcanSize | None
-) -> UpscalerRecipe:
-    if preset == "paper":
-        return PaperUpscalerRecipe(training, held_out, PaperRcan(size or PAPER_SIZE))
-    return UpscalerRecipe(training, held_out, CompactRcan(size or COMPACT_SIZE))
+def build(photos: Sequence[Photo], options: TrainOptions) -> UpscalerRecipe:
+    """The recipe for any sharp pictures."""
+    return recipe_class(options.preset)(options).learning_from(photos)
 
 
 def _spell(size: RcanSize) -> str:
@@ -180,5 +164,5 @@ class _Fast(nn.Module):
 def _rms_error(result: Tensor, truth: Tensor, counts: Tensor) -> Tensor:
     """For each patch, mostly in luma. Like L1, it keeps bold patches from drowning faint ones."""
     error = (result - truth) * counts
-    luma = (error * error.new_tensor(LUMA_WEIGHTS)[:, None, None]).sum(1)
-    return (0.8 * luma.square().mean((1, 2)) + 0.2 * error.square().mean((1, 2, 3)) + 1e-6).sqrt()
+    power = 0.8 * luma(error).square().mean((1, 2, 3)) + 0.2 * error.square().mean((1, 2, 3))
+    return (power + 1e-6).sqrt()

@@ -1,60 +1,25 @@
-import json
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 from closeup import (
     FaceOptions,
-    PackOptions,
     TrainOptions,
-    pack_photos,
     reconstruct_faces,
     train_network,
 )
-from closeup.cli.main import main
 from closeup.face.morphable.model import load_head_model
-from closeup.imaging.pictures import write_picture
+from closeup.jobs.ledger import Ledger
 from closeup.networks.card import read_card
 from closeup.networks.runner import SHIPPED, Network
-from closeup.training.photos import read_pack
+from closeup.training.data.pack import read_pack
 
 torch = pytest.importorskip("torch")
 
 TINY = TrainOptions(steps=2, batch=3, threads=1)
 
 
-@pytest.fixture(scope="module")
-def folder(astronaut, tmp_path_factory):
-    from closeup.imaging.resample import resize
-
-    path = tmp_path_factory.mktemp("photos")
-    for number in range(4):
-        write_picture(
-            path / f"{number}.png", resize(astronaut[:256, 90 + 4 * number :][:, :256], 320, 320)
-        )
-    return path
-
-
-@pytest.fixture(scope="module")
-def pack(folder, tmp_path_factory):
-    return pack_photos(
-        [folder], tmp_path_factory.mktemp("pack") / "a.pack", PackOptions(heads=True)
-    ).path
-
-
-def test_a_pack_holds_labels_and_keeps_to_its_size(folder, pack, tmp_path):
-    assert [(len(p.label.faces), bool(p.label.head)) for p in read_pack(pack)] == [(1, True)] * 4
-    assert main(["pack", str(pack), "-o", str(tmp_path / "small.pack"), "--megabytes", "0.04"]) == 0
-    assert (tmp_path / "small.pack").stat().st_size <= 40_000
-    assert read_pack(tmp_path / "small.pack")[0].pixels().shape == (320, 320, 3)
-
-
 @pytest.mark.parametrize("network", ["detector", "restorer", "reconstructor"])
-def test_training_goes_on_from_the_shipped_weights(
-    network, pack, small_crop, tmp_path, monkeypatch
-):
-    monkeypatch.setattr("closeup.training.backbone.pretrained_weights", dict)  # no download
+def test_training_goes_on_from_the_shipped_weights(network, pack, small_crop, tmp_path):
     trained = train_network(network, [pack], tmp_path, TINY)
     assert trained.card.runs[:-1] == read_card(SHIPPED / f"{network}.onnx").runs
     assert trained.card.runs[-1].steps == 2
@@ -67,35 +32,39 @@ def test_training_goes_on_from_the_shipped_weights(
     assert ours.landmarks == pytest.approx(shipped.landmarks, abs=1.5)
 
 
-def test_a_stopped_run_ends_as_a_whole_one_does(folder, tmp_path, monkeypatch):
-    from closeup.training import loop
+@pytest.mark.parametrize(
+    ("network", "watched", "options"),
+    [
+        ("detector", ["score", "box", "verdict"], {"batch": 2}),
+        ("restorer", ["estimate"], {"batch": 1, "no_detail": True}),
+        ("reconstructor", ["landmarks", "shape", "person"], {"batch": 3}),
+        ("upscaler", ["error"], {"batch": 2}),
+    ],
+)
+def test_each_loss_falls(network, watched, options, pack, tmp_path):
+    from closeup.training.loop import Data, Run, build_recipe
 
-    options = replace(TINY, steps=4, scratch=True)
-    whole = train_network("detector", [folder], tmp_path / "whole", options).weights.read_bytes()
-    step = loop._Run.step
+    settings = TrainOptions(steps=100, scratch=True, threads=1, **options)
+    recipe = build_recipe(network, read_pack(pack), settings)
+    run, batch = Run(recipe, Ledger(tmp_path), Data([])), recipe.draw(np.random.default_rng(1))
+    recipe.draw, recipe.rate_at = lambda _: batch, lambda *_: 0.5
 
-    def step_until_stopped(run):
-        if run.position.step == 2:
-            raise KeyboardInterrupt
-        step(run)
+    def losses():
+        with torch.no_grad():
+            return recipe.losses(batch, np.random.default_rng(0))
 
-    with monkeypatch.context() as patch:
-        patch.setattr(loop._Run, "step", step_until_stopped)
-        with pytest.raises(KeyboardInterrupt):
-            train_network("detector", [folder], tmp_path / "parts", options)
-    assert (
-        train_network("detector", [folder], tmp_path / "parts", options).weights.read_bytes()
-        == whole
-    )
-    log = (tmp_path / "parts/detector.log.jsonl").read_text().splitlines()
-    assert [json.loads(line)["step"] for line in log] == [2, 4]
+    before = losses()
+    for _ in range(8):
+        run.step()
+    after = losses()
+    assert all(after[name] < before[name] - 0.005 for name in watched), (before, after)
 
 
 def test_pytorch_and_onnx_runtime_agree_and_project_as_the_fit_does(sharp_crop):
     from closeup.face.morphable.pose import HeadFit
     from closeup.imaging.resample import resize
     from closeup.training.export import load_onnx_weights
-    from closeup.training.reconstructor_network import Reconstructor
+    from closeup.training.reconstructor.network import Reconstructor
 
     model = load_head_model()
     network = Reconstructor(model).eval()

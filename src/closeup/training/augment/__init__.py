@@ -1,0 +1,1 @@
+"""Framing, recolouring, occluding and degrading whole batches, on the device."""

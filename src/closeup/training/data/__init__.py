@@ -1,0 +1,1 @@
+"""Training photos: their labels, their packs, and their pixels on the device."""

@@ -1,0 +1,1 @@
+"""Training the encoder that reads a head from a portrait."""
