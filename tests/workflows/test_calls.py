@@ -1,6 +1,7 @@
 """Every public function gives the right answer, or our error, whatever array it is handed."""
 
 import contextlib
+from typing import Any, get_type_hints
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from skimage import data
 
 import closeup
-from closeup import CloseupError, Picture, UpscaleOptions, UsageError
+from closeup import CaptureOptions, CloseupError, Picture, UpscaleOptions, UsageError
 from closeup.capture.colour.table import tabulate
 from closeup.imaging.pictures import as_picture, to_float
 
@@ -121,3 +122,47 @@ def test_the_scale_may_come_from_the_options():
 
 def test_an_overshoot_is_clipped():
     np.testing.assert_array_equal(as_picture(np.array([[-0.1, 1.2]])).rgb[0, :, 0], [0, 255])
+
+
+FUNCTIONS = [name for name in closeup.__all__ if name.islower() and name != "show_progress"]
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_every_function_checks_every_argument(name):
+    function = getattr(closeup, name)
+    for argument, hint in get_type_hints(function).items():
+        if argument != "return" and hint is not Any:
+            with pytest.raises(UsageError, match=f"{name}: {argument} is of type object; give"):
+                function(**{argument: object()})
+
+
+@pytest.mark.parametrize(
+    ("call", "flag"),
+    [
+        (lambda: closeup.find_faces(RGB, closeup.FaceOptions(aligned=True)), "aligned"),
+        (lambda: closeup.reconstruct_faces(RGB, closeup.FaceOptions(cluster="a")), "cluster"),
+        (lambda: closeup.reconstruct_faces(RGB, closeup.FaceOptions(list=True)), "list"),
+        (lambda: closeup.track_faces("a", closeup.FaceOptions(same_person=True)), "same-person"),
+        (lambda: closeup.demo("a", closeup.FaceOptions(seed=1)), "seed"),
+        (lambda: closeup.compare("a.obj", "b.obj", resize=True), "resize"),
+        (lambda: closeup.capture_take("a", "b", CaptureOptions(scale=1, tune="full")), "tune"),
+    ],
+)
+def test_an_option_that_would_be_ignored_is_refused(call, flag):
+    with pytest.raises(UsageError, match=f"--{flag} would do nothing"):
+        call()
+
+
+def test_quality_decides_how_many_pictures_teach_the_table():
+    def table(pictures, quality):
+        options = closeup.MatchOptions(quality=quality)
+        return closeup.match_colour(pictures, [RGB], options).table
+
+    pictures = [RGB // 2, RGB] * 4
+    np.testing.assert_array_equal(table(pictures, "fast"), table(pictures[::2], "fast"))
+    assert np.abs(table(pictures, "fast") - table(pictures, "standard")).max() > 0.02
+
+
+def test_a_file_that_cannot_be_written_is_our_error(tmp_path):
+    with pytest.raises(CloseupError, match="No such file"):
+        closeup.write_picture(tmp_path / "missing/a.png", RGB)

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from closeup.errors import writing
 from closeup.formats.glb import GlbBuilder, Json, index_type
 from closeup.formats.mesh_file import Texture, encode_texture, texture_pages
 from closeup.geometry.mesh import Mesh
+from closeup.options.checks import checked
 
 _VERTICES, _INDICES = 34962, 34963  # glTF's buffer targets
 _CLAMP, _REPEAT = 33071, 10497
@@ -37,11 +39,14 @@ class Animation:
     weights: NDArray[np.floating] | None = None  # (F, M)
 
 
+@checked
 def write_glb(
     path: Path | str, mesh: Mesh, texture: Texture | list | None = None, **more: Any
 ) -> None:
     """Write a mesh and its texture as one file. `more` is as for `encode_glb`."""
-    Path(path).write_bytes(encode_glb(mesh, texture, **more))
+    content = encode_glb(mesh, texture, **more)
+    with writing(path):
+        Path(path).write_bytes(content)
 
 
 def encode_glb(

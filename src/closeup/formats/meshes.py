@@ -7,6 +7,7 @@ from closeup.formats.glb_read import read_gltf
 from closeup.formats.mesh_file import MeshFile
 from closeup.formats.obj import read_obj
 from closeup.formats.ply import read_ply
+from closeup.options.checks import checked
 
 _READERS = {".obj": read_obj, ".ply": read_ply, ".glb": read_gltf, ".gltf": read_gltf}
 MESH_SUFFIXES = frozenset(_READERS)
@@ -17,6 +18,7 @@ def is_mesh(path: Path) -> bool:
     return path.suffix.lower() in _READERS
 
 
+@checked
 def read_mesh(path: Path | str) -> MeshFile:
     """An OBJ, PLY, GLB or glTF mesh in its own units and order. Its atlases are not yet read."""
     path = Path(path)

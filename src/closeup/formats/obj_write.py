@@ -6,12 +6,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from closeup.errors import writing
 from closeup.formats.mesh_file import Texture, encode_texture, texture_pages
 from closeup.geometry.mesh import Mesh
+from closeup.options.checks import checked
 
 Map = Texture | str  # A string names a picture that the caller puts beside the OBJ.
 
 
+@checked
 def write_obj(
     path: Path | str, mesh: Mesh, texture: Map | list | None = None, normal_map: Map | None = None
 ) -> list[Path]:
@@ -19,7 +22,8 @@ def write_obj(
     path = Path(path)
     files = encode_obj(path.name, mesh, texture, normal_map)
     for name, content in files.items():
-        (path.parent / name).write_bytes(content)
+        with writing(path.parent / name):
+            (path.parent / name).write_bytes(content)
     return [path.parent / name for name in files]
 
 

@@ -26,6 +26,7 @@ from typing import (
 
 from closeup.errors import UsageError
 
+_IN_MEMORY = "this function only returns its result"
 _WORDS = {
     bool: "True or False",
     int: "a whole number",
@@ -73,6 +74,11 @@ class Options:
             them = "it" if len(idle) == 1 else "them"
             raise UsageError(f"{', '.join(idle)} would do nothing: {because}; leave {them} out.")
 
+    def refuse_for_arrays(self, *also: str) -> None:
+        """`refuse` what only a command that writes files can use."""
+        names = {"overwrite", "cluster", "list", "keep_candidates", *also}
+        self.refuse(*(f.name for f in fields(self) if f.name in names), because=_IN_MEMORY)
+
     def refuse_all_but(self, *names: str, because: str) -> None:
         """`refuse`, for every other option."""
         self.refuse(*(f.name for f in fields(self) if f.name not in names), because=because)
@@ -85,7 +91,7 @@ def checked[**Arguments, Result](
 
     @wraps(function)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        bound, hints = inspect.signature(function).bind(*args, **kwargs), _hints(function)
+        bound, hints = inspect.signature(function).bind_partial(*args, **kwargs), _hints(function)
         for name, value in bound.arguments.items():
             bound.arguments[name] = check(f"{function.__name__}: {name}", value, hints[name])
         return function(*bound.args, **bound.kwargs)
@@ -135,7 +141,7 @@ def _convert(value: Any, hint: Any) -> Any:
         words = map(float, value.split(",")) if isinstance(value, str) else value
         items = words if isinstance(words, Iterable) else [words]
         return tuple(_convert(item, inner[0]) for item in items)
-    elif kind in (Sequence, Iterable, list):
+    elif kind in (Sequence, Iterable, list) and inner:
         # One picture can be iterated too, but its rows are not pictures.
         if not isinstance(value, str | bytes) and getattr(value, "ndim", 1) not in (2, 3):
             return [_convert(item, inner[0]) for item in value]
@@ -174,7 +180,7 @@ def _describe(hint: Any) -> str:
         return f"{_describe(inner[0])} from {span.lowest:,} to {span.highest:,}"
     if kind in (Annotated, Literal):
         return _either(map(str, inner[1] if kind is Annotated else inner))
-    if kind in (Numbers, Sequence, Iterable, list):
+    if kind in (Numbers, Sequence, Iterable, list) and inner:
         return f"a list in which each is {_describe(inner[0])}"
     name = kind.__name__.replace("ndarray", "NumPy array")
     return _WORDS.get(kind) or f"{'an' if name[0] in 'AEIOU' else 'a'} {name}"

@@ -16,6 +16,7 @@ from closeup.imaging.resample import bicubic
 from closeup.jobs.atomic import make_folder
 from closeup.jobs.outputs import read_ledger
 from closeup.jobs.placing import numbered
+from closeup.options.checks import checked
 from closeup.report.heat import heat_with_scale, mesh_heat
 
 
@@ -43,6 +44,7 @@ class MeshComparison:
     heat_map: NDArray[np.uint8] = field(repr=False)  # A from four sides, with its scale below
 
 
+@checked
 def compare(
     a: Path | str,
     b: Path | str,
@@ -54,6 +56,8 @@ def compare(
     a, b = Path(a), Path(b)
     if is_mesh(a) != is_mesh(b):
         raise UsageError(f"{a} and {b}: only one is a mesh; give two pictures or two meshes.")
+    if resize and is_mesh(a):
+        raise UsageError("--resize would do nothing: meshes are never scaled; leave it out.")
     if heat_map is None:
         return _compare_files(a, b, resize)
     path = Path(heat_map)
@@ -86,6 +90,7 @@ def _compare_files(a: Path, b: Path, resize: bool) -> PictureComparison | MeshCo
         return compare_pictures(*pictures, resize=resize)
 
 
+@checked
 def compare_pictures(
     a: Picture | NDArray, b: Picture | NDArray, resize: bool = False
 ) -> PictureComparison:
@@ -117,6 +122,7 @@ def compare_pictures(
     )
 
 
+@checked
 def compare_meshes(a: Mesh, b: Mesh) -> MeshComparison:
     """The thesis's distances. Nothing is aligned or scaled first."""
     distance = mesh_distance(a, b)

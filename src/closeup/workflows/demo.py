@@ -14,6 +14,7 @@ from closeup.jobs.ledger import drafting
 from closeup.jobs.outputs import open_output
 from closeup.jobs.progress import say
 from closeup.options.capture import CaptureOptions
+from closeup.options.checks import checked
 from closeup.options.common import CommonOptions
 from closeup.options.face import FaceOptions
 from closeup.report.index import publish_page
@@ -32,9 +33,12 @@ class Demo:
     failures: list[Failure]
 
 
+@checked
 def demo(out: Path | str = "closeup-demo", options: CommonOptions | None = None) -> Demo:
     """Make a far-away photo and a small take under `out`, and run each job on its own."""
-    out, settings = Path(out), vars(options or CommonOptions())
+    out, options = Path(out), options or CommonOptions()
+    settings = {name: getattr(options, name) for name in vars(CommonOptions())}
+    options.refuse_all_but(*settings, because="the demo runs both jobs as they are")
     photo, take = out / "demo-input" / "astronaut.jpg", out / "demo-input" / "take"
     with open_output(out, settings["overwrite"]) as ledger:
         if not photo.exists():

@@ -39,7 +39,7 @@ def upscale_picture(
     islands, which no colour from outside them reaches. `weights` is a tuned network to use.
     """
     picture, options = as_picture(picture), options or CommonOptions()
-    options.refuse_all_but(*_NETWORK_OPTIONS, "scale", because="it is for files, not arrays")
+    options.refuse_all_but(*_NETWORK_OPTIONS, "scale", because="only `upscale` has files")
     if scale is None:
         scale = getattr(options, "scale", 2)
     elif getattr(options, "scale", scale) != scale:

@@ -1,7 +1,6 @@
 """`closeup train` and `closeup pack`. PyTorch is imported only when training starts."""
 
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,10 +8,12 @@ from pathlib import Path
 from closeup.errors import CloseupError, UsageError
 from closeup.face.morphable import model as head_model
 from closeup.jobs.batch import Failure
+from closeup.jobs.inputs import Inputs
 from closeup.jobs.ledger import Origin, drafting
 from closeup.jobs.outputs import open_output, read_ledger
 from closeup.jobs.progress import progress, say
 from closeup.networks.card import Card
+from closeup.options.checks import checked
 from closeup.options.common import CommonOptions
 from closeup.options.train import NetworkName, PackOptions, TrainOptions
 from closeup.training.data import pack
@@ -46,9 +47,10 @@ class Packed:
     failures: list[Failure]
 
 
+@checked
 def train_network(
     network: NetworkName,
-    data: Sequence[Path | str],
+    data: Inputs,
     out: Path | str,
     options: TrainOptions | None = None,
 ) -> Trained:
@@ -73,9 +75,8 @@ def train_network(
     return Trained(out / recipe.files()[0], card, loaded.failures)
 
 
-def pack_photos(
-    data: Sequence[Path | str], out: Path | str, options: PackOptions | None = None
-) -> Packed:
+@checked
+def pack_photos(data: Inputs, out: Path | str, options: PackOptions | None = None) -> Packed:
     """Label photos once, and store them with their labels in one file that training takes."""
     options, paths, out = options or PackOptions(), _paths(data), Path(out)
     if out.suffix != pack.SUFFIX:
@@ -122,7 +123,7 @@ def _with_heads_and_renders(photos: list[Photo], options: TrainOptions) -> list[
     return photos + render_heads(head, photos, count, options.seed)
 
 
-def _paths(data: Sequence[Path | str]) -> list[Path]:
+def _paths(data: Inputs) -> list[Path]:
     paths = [Path(data)] if isinstance(data, Path | str) else [Path(one) for one in data]
     if not paths:
         raise UsageError("No data; name at least one folder of photos or one pack.")

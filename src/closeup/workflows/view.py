@@ -12,7 +12,7 @@ from closeup.errors import CloseupError
 from closeup.formats.meshes import MESH_SUFFIXES
 from closeup.jobs.batch import describe
 from closeup.jobs.inputs import files_under
-from closeup.options.checks import Within, check
+from closeup.options.checks import Within, checked
 from closeup.report.viewer.heads import HeadPanel
 from closeup.report.viewer.server import PrivateServer
 from closeup.report.viewer.stage import Stage, paragraph
@@ -61,13 +61,15 @@ class Viewer:
                     self._stage.show(list)
 
 
-def view(out: Path | str, port: int = 8080, before: Path | str | None = None) -> Viewer:
+@checked
+def view(
+    out: Path | str, port: Annotated[int, Within(0, 65535)] = 8080, before: Path | str | None = None
+) -> Viewer:
     """Serve what `closeup face`, `capture` or `upscale` wrote, on 127.0.0.1. Returns at once.
 
     `before` is the take that a capture was made from, if it has been moved since.
     """
     out = Path(out)
-    port = check("--port", port, Annotated[int, Within(0, 65535)])
     if before is not None and not Path(before).is_dir():
         raise CloseupError(f"{before}: no such folder; give --before the original take.")
     folders = dict.fromkeys(file.parent for file in files_under(out, MESH_SUFFIXES))

@@ -18,6 +18,7 @@ from closeup.jobs.outputs import open_output
 from closeup.jobs.placing import place_folder
 from closeup.jobs.progress import complain, say
 from closeup.options.capture import choose_frames
+from closeup.options.checks import checked
 from closeup.report.index import publish_page
 from closeup.report.outline import mesh_over_picture
 from closeup.report.page import render_page
@@ -46,6 +47,7 @@ class CheckResult:
     failures: list[Failure] = field(default_factory=list)
 
 
+@checked
 def check_take(
     take: Path | str, out: Path | str, frames: str | None = None, overwrite: bool = False
 ) -> CheckResult:

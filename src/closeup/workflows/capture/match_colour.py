@@ -31,6 +31,7 @@ from closeup.jobs.outputs import open_output
 from closeup.jobs.placing import new_inputs, place_folder, place_sources
 from closeup.jobs.progress import say
 from closeup.options.capture import MatchOptions
+from closeup.options.checks import checked
 
 _TABLE = "match-colour/table/"
 _LEARN_FROM = {"fast": 4, "standard": 12, "best": 32}
@@ -46,6 +47,7 @@ class MatchResult:
     failures: list[Failure]
 
 
+@checked
 def match_colour(
     pictures: Sequence[Picture | NDArray],
     stills: Sequence[Picture | NDArray],
@@ -54,14 +56,18 @@ def match_colour(
     """The table that gives the pictures the stills' colours. Use it with `apply_table`."""
     if not len(pictures) or not len(stills):
         raise UsageError("Matching colours needs at least one picture and one still.")
+    options = options or MatchOptions()
+    options.refuse_for_arrays()
+    pictures = pictures[:: _stride(len(pictures), options)]
     ours, theirs = (
         [subject_of(str(i), p.rgb, find_performer(p)) for i, p in enumerate(map(as_picture, side))]
         for side in (pictures, stills)
     )
     with one_blas_thread():
-        return match_subjects(ours, theirs, (options or MatchOptions()).method)
+        return match_subjects(ours, theirs, options.method)
 
 
+@checked
 def match_colour_files(
     inputs: Inputs, stills: Path | str, out: Path | str, options: MatchOptions | None = None
 ) -> MatchResult:
@@ -117,9 +123,13 @@ def _subject(path: Path, name: str) -> Subject:
     return subject_of(name, picture.rgb, mask)
 
 
+def _stride(count: int, options: MatchOptions) -> int:
+    return -(-count // _LEARN_FROM[options.quality])
+
+
 def _some_subjects(sources: list[Source], options: MatchOptions) -> list[Subject]:
     """Pictures spread over the inputs. One that cannot be read is reported later, in its turn."""
-    step, subjects = -(-len(sources) // _LEARN_FROM[options.quality]), []
+    step, subjects = _stride(len(sources), options), []
     for start in range(0, len(sources), step):
         for source in sources[start : start + step]:
             with suppress(CloseupError):

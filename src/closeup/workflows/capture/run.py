@@ -19,6 +19,7 @@ from closeup.jobs.ledger import Ledger, drafting
 from closeup.jobs.outputs import open_output
 from closeup.jobs.progress import complain, say
 from closeup.options.capture import CaptureOptions, choose_frames
+from closeup.options.checks import checked
 from closeup.report.capture_figures import Pair, save_comparison, save_turntable
 from closeup.report.index import publish_page
 from closeup.report.page import render_page
@@ -39,12 +40,15 @@ class CaptureResult:
     outdated: list[FrameResult]  # those kept in OUT from other settings, or inputs since changed
 
 
+@checked
 def capture_take(
     take: Path | str, out: Path | str, options: CaptureOptions | None = None
 ) -> CaptureResult:
     """Write `meshes/`, `luts/`, `report.json` and `index.html`, going on from any earlier run."""
     options, out = options or CaptureOptions(), Path(out).absolute()
     options = replace(options, models=options.models and Path(options.models).absolute())
+    if options.scale == 1 and options.tune != "off":
+        options.refuse("tune", because="--scale 1 enlarges nothing")
     require_tuner(options.tune)
     inspected, wanted, failures = _preflight(Path(take).absolute(), options)
     whole = inspected.take

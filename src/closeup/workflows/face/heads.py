@@ -25,6 +25,7 @@ from closeup.jobs.ledger import Ledger
 from closeup.jobs.outputs import open_output
 from closeup.jobs.placing import place_sources
 from closeup.jobs.progress import progress, say
+from closeup.options.checks import checked
 from closeup.options.common import CommonOptions
 from closeup.options.face import FaceOptions
 from closeup.report.head_renders import number_faces
@@ -37,25 +38,32 @@ from closeup.workflows.face.inputs import NO_FACE, is_video, list_files, portabl
 _MOST_PHOTOS_OF_ONE_PERSON = 200
 
 
+@checked
 def find_faces(picture: Picture | NDArray, options: CommonOptions | None = None) -> list[Detection]:
     """The faces in a picture, largest first."""
-    return detect_faces(picture, options or CommonOptions())
+    options = options or CommonOptions()
+    options.refuse_all_but("quality", "models", "device", "list", because="faces are only found")
+    return detect_faces(picture, options)
 
 
+@checked
 def reconstruct_faces(picture: Picture | NDArray, options: FaceOptions | None = None) -> list[Face]:
     """A restored portrait and a textured head for each face of a picture."""
     options, photo = options or FaceOptions(), as_picture(picture)
+    options.refuse_for_arrays("same_person")
     with naming("The picture"):
         targets = require_few(locate_faces(photo, options))
     with one_blas_thread():
         return list(ahead(partial(make_face, visible_pixels(photo), options=options), targets))
 
 
+@checked
 def reconstruct_person(
     pictures: list[Picture | NDArray], options: FaceOptions | None = None
 ) -> list[Face]:
     """The largest face of each picture, all sharing one shape and one texture."""
     options = options or FaceOptions()
+    options.refuse_for_arrays()
     if not pictures:
         raise UsageError("No picture; give at least one.")
     with one_blas_thread():
@@ -66,6 +74,7 @@ def reconstruct_person(
         return finish_faces(sightings, options)
 
 
+@checked
 def face_files(
     inputs: Inputs, out: Path | str, options: FaceOptions | None = None
 ) -> Batch[FaceReport]:

@@ -27,6 +27,7 @@ from closeup.jobs.inputs import Inputs, Source
 from closeup.jobs.outputs import open_output
 from closeup.jobs.placing import place_sources
 from closeup.jobs.progress import complain, progress, say
+from closeup.options.checks import checked
 from closeup.options.face import RestoreOptions
 from closeup.workflows.face.inputs import NO_FACE, is_video, list_files, portable
 
@@ -44,12 +45,14 @@ class Restored:
     """How many faces were restored; in a video, the most in one frame."""
 
 
+@checked
 def restore_picture(picture: Picture | NDArray, options: RestoreOptions | None = None) -> Picture:
     """The picture enlarged, with its faces restored. Alpha, grey and bit depth are kept."""
     with naming("The picture"), one_blas_thread():
         return _restore(as_picture(picture), options or RestoreOptions(), "Faces")[0]
 
 
+@checked
 def restore_files(
     inputs: Inputs, out: Path | str, options: RestoreOptions | None = None
 ) -> Batch[Restored]:

@@ -14,6 +14,7 @@ from closeup.face.video.track import Track, Tracker
 from closeup.formats.glb_write import Animation
 from closeup.formats.video import Frame, read_video, read_video_frame, video_info
 from closeup.jobs.progress import progress
+from closeup.options.checks import checked
 from closeup.options.face import FaceOptions
 from closeup.report.head_renders import number_faces
 from closeup.workflows.face.earlier import Entry, FaceFolders
@@ -23,10 +24,12 @@ from closeup.workflows.face.inputs import NO_FACE
 _SHORTEST_TRACK = 8  # frames; a briefer one is mostly a false alarm
 
 
+@checked
 def track_faces(video: Path | str, options: FaceOptions | None = None) -> Iterator[Performance]:
     """Each person's head and motion, as their track ends. The video is read as a stream."""
-    for number, recording in _recordings(Path(video), options or FaceOptions()):
-        yield recording.finish(number)
+    options = options or FaceOptions()
+    options.refuse_for_arrays("same_person")
+    return (recording.finish(number) for number, recording in _recordings(Path(video), options))
 
 
 def faces_of_video(folders: FaceFolders, draft: Path, options: FaceOptions) -> list[Entry]:

@@ -27,6 +27,7 @@ from closeup.jobs.inputs import Inputs
 from closeup.jobs.ledger import Ledger, drafting
 from closeup.jobs.outputs import open_output
 from closeup.jobs.placing import new_inputs
+from closeup.options.checks import checked
 from closeup.options.upscale import UpscaleOptions
 from closeup.superres.tune import Example, Tuning, halved
 from closeup.superres.upscale import island_mask, require_scale, upscale_picture
@@ -53,6 +54,7 @@ class UpscaleResult:
     tuning: Tuning | None = None
 
 
+@checked
 def upscale(
     inputs: Inputs, out: Path | str, options: UpscaleOptions | None = None
 ) -> UpscaleResult:
