@@ -8,7 +8,9 @@ import cv2
 import numpy as np
 
 from closeup.arrays import Floats, Rgb, Rgb8
-from closeup.face.appearance.texture import HeadTexture, HeadView, texture_head
+from closeup.face.appearance.albedo_prior import load_albedo_prior
+from closeup.face.appearance.texture import HeadTexture, texture_head
+from closeup.face.appearance.views import HeadView, surfaces_by_colour
 from closeup.face.candidates import Candidate, Pairs, draw_pairs
 from closeup.face.crop import Box, Window, inverse, resizing
 from closeup.face.detection.locate import Target
@@ -105,20 +107,20 @@ def finish_faces(restored: Sequence[RestoredFace], options: FaceOptions) -> list
         if len(winners) == 1
         else reconstructor.fit([w.prediction for w in winners])
     )
-    views = [_view(face, fit) for face, fit in zip(restored, fits, strict=True)]
-    # Several photos' lights average out, and no one light describes the blend.
-    light = winners[0].prediction.light * (len(winners) == 1)
+    views = [
+        _view(face, fit, reconstructor.model) for face, fit in zip(restored, fits, strict=True)
+    ]
     size = FACE_PRESETS[options.quality].atlas_size
     if any(len(winner.portrait) > PORTRAIT_SIZE for winner in winners):
         size = max(size, FACE_PRESETS["standard"].atlas_size)
-    texture = texture_head(reconstructor.model, views, light, size)
+    texture = texture_head(reconstructor.model, load_albedo_prior(options.models), views, size)
     return [
         _face(face, fit, texture, reconstructor, options)
         for face, fit in zip(restored, fits, strict=True)
     ]
 
 
-def _view(face: RestoredFace, fit: HeadFit) -> HeadView:
+def _view(face: RestoredFace, fit: HeadFit, model: HeadModel) -> HeadView:
     pairs, window = face.pairs, face.target.window
     portrait = pairs.winner.portrait
     size = max(len(portrait), _BAKED_SIZE)
@@ -127,9 +129,9 @@ def _view(face: RestoredFace, fit: HeadFit) -> HeadView:
     inside = face.crop.inside.view(np.uint8)
     person &= cv2.resize(inside, (size, size), interpolation=cv2.INTER_NEAREST_EXACT) > 0
     picture = resize(to_float(portrait), size, size)
-    return HeadView(
-        picture, fit.transformed(resizing(size / len(portrait))), person, min(1, window.side / size)
-    )
+    fit = fit.transformed(resizing(size / len(portrait)))
+    surfaces = surfaces_by_colour(model, picture, fit, person)
+    return HeadView(picture, fit, surfaces, min(1, window.side / size))
 
 
 def _face(

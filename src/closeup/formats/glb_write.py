@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from closeup.arrays import Floats, Vector
 from closeup.errors import writing
 from closeup.formats.glb import GlbBuilder, Json, index_type
 from closeup.formats.mesh_file import Texture, encode_texture, texture_pages
@@ -16,8 +17,9 @@ from closeup.options.checks import checked
 
 _VERTICES, _INDICES = 34962, 34963  # glTF's buffer targets
 _CLAMP, _REPEAT = 33071, 10497
-_UNLIT = "KHR_materials_unlit"
+_UNLIT, _SPECULAR = "KHR_materials_unlit", "KHR_materials_specular"
 _NEGLIGIBLE_OFFSET = 2e-5  # of the mesh's size; a vertex that moves less is not stored
+_NEGLIGIBLE_TURN = 0.01  # radians; likewise for a normal
 
 
 @dataclass(frozen=True)
@@ -25,18 +27,34 @@ class Morphs:
     """Named shapes that are added to the mesh, and how much of each it shows when opened."""
 
     names: Sequence[str]
-    offsets: NDArray[np.floating]  # (M, V, 3)
-    weights: NDArray[np.floating]  # (M,)
+    offsets: Annotated[Floats, "M V 3"]
+    weights: Annotated[Floats, "M"]
+    normal_offsets: Annotated[Floats, "M V 3"] | None = None
+
+
+@dataclass(frozen=True)
+class Material:
+    """How some of a mesh's triangles shine. Their colour is the mesh's texture."""
+
+    name: str
+    triangles: Annotated[NDArray[np.bool_], "T"]
+    roughness: float = 0.8
+    """A factor on `surface_map`'s, if there is one."""
+    specular: float = 1.0
+    """A factor on the usual reflectance, 4%."""
+    normal_map: Texture | None = None
+    surface_map: Texture | None = None
+    """Ambient occlusion in red, and roughness in green."""
 
 
 @dataclass(frozen=True)
 class Animation:
     """Key frames, with straight lines between them."""
 
-    times: NDArray[np.floating]  # (F,), rising, in seconds
-    rotations: NDArray[np.floating] | None = None  # (F, 3, 3), scene from mesh
-    translations: NDArray[np.floating] | None = None  # (F, 3)
-    weights: NDArray[np.floating] | None = None  # (F, M)
+    times: Vector  # rising, in seconds
+    rotations: Annotated[Floats, "N 3 3"] | None = None  # scene from mesh
+    translations: Annotated[Floats, "N 3"] | None = None
+    weights: Annotated[Floats, "N M"] | None = None
 
 
 @checked
@@ -54,6 +72,7 @@ def encode_glb(
     texture: Texture | list | None = None,
     *,
     normal_map: Texture | None = None,
+    materials: Sequence[Material] = (),
     morphs: Morphs | None = None,
     animation: Animation | None = None,
     unlit: bool = False,
@@ -61,21 +80,25 @@ def encode_glb(
 ) -> bytes:
     """A GLB file. A list has a texture for each page; `unlit` is for ones that hold their light.
 
-    The normal map is in tangent space, with green towards the top of the picture.
+    The normal map is in tangent space, with green towards the top of the picture. `materials`
+    share out the triangles of a mesh with one texture, and bring their own maps.
     """
     glb = GlbBuilder()
     source, uvs, triangles = _split_at_seams(mesh)
     normals = _unit(mesh.normals[source], fallback=(0, 0, 1))
     columns = {"POSITION": mesh.vertices[source], "NORMAL": normals}
-    materials = []
+    numbers = [0] if mesh.pages is None else np.unique(mesh.pages).tolist()
+    groups = [(0, one) for one in materials] or [
+        (page, Material(f"page{page}", mesh.on_page(page), normal_map=normal_map))
+        for page in numbers
+    ]
+    pages, wrap = [], _CLAMP
     if uvs is not None:
         columns["TEXCOORD_0"] = uvs * (1, -1) + (0, 1)  # glTF's v points down.
-        if normal_map is not None:
+        if any(material.normal_map is not None for _, material in groups):
             columns["TANGENT"] = _tangents(columns["POSITION"], normals, uvs, triangles)
         wrap = _REPEAT if uvs.min() < -0.01 or uvs.max() > 1.01 else _CLAMP
-        materials = [
-            _add_material(glb, page, normal_map, wrap, unlit) for page in texture_pages(texture)
-        ]
+        pages = texture_pages(texture)
     shared: Json = {
         "attributes": {
             key: glb.add_accessor(values.astype("<f4"), _VERTICES, bounds=key == "POSITION")
@@ -85,15 +108,19 @@ def encode_glb(
     entry: Json = {"name": name, "primitives": []}
     if morphs is not None:
         smallest = _NEGLIGIBLE_OFFSET * np.ptp(mesh.vertices, axis=0).max()
-        shared["targets"] = [_add_target(glb, one, source, smallest) for one in morphs.offsets]
+        shared["targets"] = [
+            {"POSITION": _add_offsets(glb, one, source, smallest)} for one in morphs.offsets
+        ]
+        if morphs.normal_offsets is not None:
+            for target, one in zip(shared["targets"], morphs.normal_offsets, strict=True):
+                target["NORMAL"] = _add_offsets(glb, one, source, _NEGLIGIBLE_TURN)
         entry["weights"] = np.asarray(morphs.weights, float).tolist()
         entry["extras"] = {"targetNames": list(morphs.names)}
-    for page in [0] if mesh.pages is None else np.unique(mesh.pages).tolist():
-        indices = triangles[mesh.on_page(page)].ravel().astype(index_type(len(source)))
-        material = {"material": materials[page]} if 0 <= page < len(materials) else {}
-        entry["primitives"].append(
-            shared | material | {"indices": glb.add_accessor(indices, _INDICES)}
-        )
+    shelf = _MaterialShelf(glb, wrap, unlit)
+    for page, material in groups:
+        indices = triangles[material.triangles].ravel().astype(index_type(len(source)))
+        look = {"material": shelf.add(material, pages[page])} if 0 <= page < len(pages) else {}
+        entry["primitives"].append(shared | look | {"indices": glb.add_accessor(indices, _INDICES)})
     node = glb.add("nodes", {"name": name, "mesh": glb.add("meshes", entry)})
     glb.document["scene"] = glb.add("scenes", {"nodes": [node]})
     if animation is not None:
@@ -129,33 +156,49 @@ def _tangents(positions: NDArray, normals: NDArray, uvs: NDArray, triangles: NDA
     return np.column_stack([_unit(along, fallback=(1, 0, 0)), np.where(sums[:, 3] < 0, -1, 1)])
 
 
-def _add_material(
-    glb: GlbBuilder, texture: Texture, normal_map: Texture | None, wrap: int, unlit: bool
-) -> int:
-    def add_texture(picture: Texture) -> Json:
-        source = glb.add("images", glb.image(*encode_texture(picture)))
-        sampler = glb.add("samplers", {"wrapS": wrap, "wrapT": wrap})
-        return {"index": glb.add("textures", {"source": source, "sampler": sampler})}
+class _MaterialShelf:
+    """Adds materials to a file, and each of their pictures only once."""
 
-    surface = {
-        "baseColorTexture": add_texture(texture),
-        "metallicFactor": 0,
-        "roughnessFactor": 0.8,
-    }
-    material: Json = {"pbrMetallicRoughness": surface, "doubleSided": True}
-    if normal_map is not None:
-        material["normalTexture"] = add_texture(normal_map)
-    if unlit:
-        material["extensions"] = {_UNLIT: {}}
-        glb.document["extensionsUsed"] = [_UNLIT]
-    return glb.add("materials", material)
+    def __init__(self, glb: GlbBuilder, wrap: int, unlit: bool) -> None:
+        self._glb, self._wrap, self._unlit = glb, wrap, unlit
+        self._textures: dict[int, Json] = {}
+
+    def add(self, material: Material, colour: Texture) -> int:
+        surface = {
+            "baseColorTexture": self._texture(colour),
+            "metallicFactor": 0,
+            "roughnessFactor": material.roughness,
+        }
+        entry: Json = {"name": material.name, "pbrMetallicRoughness": surface, "doubleSided": True}
+        if material.normal_map is not None:
+            entry["normalTexture"] = self._texture(material.normal_map)
+        if material.surface_map is not None:
+            both = self._texture(material.surface_map)
+            surface["metallicRoughnessTexture"] = entry["occlusionTexture"] = both
+        if self._unlit:
+            entry["extensions"] = {_UNLIT: {}}
+        elif material.specular != 1:
+            entry["extensions"] = {_SPECULAR: {"specularFactor": material.specular}}
+        for name in entry.get("extensions", ()):
+            if name not in self._glb.document.get("extensionsUsed", ()):
+                self._glb.document.setdefault("extensionsUsed", []).append(name)
+        return self._glb.add("materials", entry)
+
+    def _texture(self, picture: Texture) -> Json:
+        if id(picture) not in self._textures:
+            glb = self._glb
+            source = glb.add("images", glb.image(*encode_texture(picture)))
+            sampler = glb.add("samplers", {"wrapS": self._wrap, "wrapT": self._wrap})
+            index = glb.add("textures", {"source": source, "sampler": sampler})
+            self._textures[id(picture)] = {"index": index}
+        return self._textures[id(picture)]
 
 
-def _add_target(glb: GlbBuilder, offsets: NDArray, source: NDArray, smallest: float) -> Json:
+def _add_offsets(glb: GlbBuilder, offsets: NDArray, source: NDArray, smallest: float) -> int:
     moves = np.einsum("vc,vc->v", offsets, offsets) > smallest**2
     places = np.flatnonzero(moves[source])
     rows = offsets[source[places]].astype("<f4")
-    return {"POSITION": glb.add_sparse_accessor(len(source), places, rows)}
+    return glb.add_sparse_accessor(len(source), places, rows)
 
 
 def _add_animation(glb: GlbBuilder, animation: Animation, node: int) -> None:

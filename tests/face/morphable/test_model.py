@@ -28,3 +28,17 @@ def test_the_regions_lie_at_their_landmarks():
     assert regions.eye_coordinates[at[68:70]] == pytest.approx(0, abs=1e-4)
     assert regions.ears[MODEL.mean[:, 0].argmax()] == 1
     assert not (regions.ears + regions.neck + regions.lips)[at[17:48]].any()
+
+
+def test_every_identity_rests_with_its_lips_closed():
+    identities = np.random.default_rng(0).normal(size=(20, len(MODEL.identity)))
+    heights = MODEL.landmarks.points(identities, np.zeros((20, len(MODEL.expression))))[..., 1]
+    assert np.abs(heights[:, [61, 62, 63]] - heights[:, [67, 66, 65]]).max() < 0.0003
+
+
+def test_the_expressions_normals_are_those_of_the_moved_mesh():
+    for name in ("jawOpen", "eyeBlinkLeft"):
+        number = MODEL.expression_names.index(name)
+        moved = MODEL.mesh(MODEL.mean + MODEL.expression[number]).normals
+        guess = MODEL.mesh(MODEL.mean).normals + MODEL.expression_normals[number]
+        np.testing.assert_allclose(guess, moved, atol=1e-4)

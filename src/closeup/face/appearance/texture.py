@@ -1,210 +1,165 @@
-"""A whole head's texture from portraits that show only part of it.
+"""A whole head's albedo, roughness and lit colour, from portraits that show only part of it.
 
-The light is divided out of what is seen. The rest comes from its mirror image, and failing that
-from a painting in the person's own skin and hair colours. Each layer is bent to meet the next.
+The light is taken out of the skin that is seen, and the prior supplies the rest. The portraits'
+own detail is kept as far as they have the pixels for it. Eyes, lids and mouth are modelled.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from closeup.face.appearance.atlas import COARSE, Layout, atlas_layout, enlarge
-from closeup.face.appearance.lighting import shading
-from closeup.face.morphable.model import HeadModel, Part
-from closeup.face.morphable.pose import HeadFit
-from closeup.geometry.bake import Baked, Baker
-from closeup.geometry.fill import pad_gutters
-from closeup.geometry.visibility import find_visibility
-from closeup.imaging.sparse_tiles import grown
+from closeup.arrays import Plane, RgbFloat, Vector3
+from closeup.face.appearance.albedo_prior import AlbedoPrior, LogColour, as_gain, from_log, to_log
+from closeup.face.appearance.atlas import (
+    COARSE,
+    Layout,
+    atlas_layout,
+    blurred,
+    mirrored,
+    mixed,
+    ramp,
+    resized,
+    scaled,
+)
+from closeup.face.appearance.delight import Separated, plausible_tone, separate, soft_clip
+from closeup.face.appearance.eyes import iris_colour
+from closeup.face.appearance.fine_paint import fine_paint
+from closeup.face.appearance.scalp import Scalp, paint_scalp
+from closeup.face.appearance.views import HeadView, Unwrapped, is_monochrome, unwrap_views
+from closeup.face.morphable.model import HeadModel
+from closeup.geometry.fill import fill_holes
 
-_USUAL_SKIN = 0.55  # mean RGB, for which the eyes and teeth are painted
-_SLIP = 8  # millimetres by which a fitted outline may miss the true one
-_PARTED_LIPS = 0.003  # metres; through less, a picture shows lips rather than teeth
-
-
-@dataclass(frozen=True)
-class HeadView:
-    """A portrait (H, W, 3) from 0 to 1, the head in it, and where it shows the person."""
-
-    picture: NDArray[np.float32]
-    fit: HeadFit
-    person: NDArray[np.bool_]
-    sharpness: float = 1.0  # the photo's pixels for each of the portrait's
+_BAKED_SIZE, _BAKED_RESOLUTION = 512, 1.4  # that many texels hold that many pixels a millimetre
+# In log brightness. Skin has dark marks, but bright ones are glints.
+_DARKEST_DETAIL, _BRIGHTEST_DETAIL = 0.9, 0.1
 
 
 @dataclass(frozen=True)
 class HeadTexture:
-    """Square atlases from 0 to 1."""
+    """Square atlases from 0 to 1. Those of one channel may be smaller than the others."""
 
-    colour: NDArray[np.float32]  # as the portraits show it, light and all
-    albedo: NDArray[np.float32]  # with the soft light taken out
-    seen: NDArray[np.float32]  # 1 where a portrait shows the texel, 0 where it is filled in
+    colour: RgbFloat
+    """As the portraits show it, light and all."""
+    albedo: RgbFloat
+    """With the light and its shadows taken out."""
+    seen: Plane
+    """1 where a portrait shows the texel, 0 where it is guessed or modelled."""
+    roughness: Plane
+    occlusion: Plane
+    """The share of ambient light that reaches the texel."""
 
 
 def texture_head(
-    model: HeadModel, views: Sequence[HeadView], light: NDArray[np.floating], size: int
+    model: HeadModel, prior: AlbedoPrior, views: Sequence[HeadView], size: int
 ) -> HeadTexture:
-    """`light` is that of the first view, or zeros to leave the light in."""
-    layout = atlas_layout(model, size)
-    baked, visible = _bake(model, views, layout)
-    first = views[0].fit
-    normals = model.mesh(model.points(first.identity, first.expression)).normals
-    normals = normals @ first.view_from_head.T
-    # The light is known only on the side that faces the camera, and only on skin.
-    known = np.clip(2 * normals[:, 2] + 0.6, 0, 1) * (1 - 0.7 * model.scalp)
-    lit = 1 + (np.clip(shading(normals, light), 0.5, 1.5) - 1) * known
-    coarse_light = cv2.GaussianBlur(layout.spread(model, lit[:, None]), (0, 0), 2.5)
-    coarse_light[round(layout.strip * COARSE / size) :] = 1
-    light_map = cv2.merge([enlarge(coarse_light, size)] * 3)
+    """The atlases of the head that all these views show, `size` texels across."""
+    layout, paint = atlas_layout(model), fine_paint(model, size)
+    sharp = max(view.resolution for view in views) > _BAKED_RESOLUTION
+    shown = unwrap_views(model, views, size if sharp else min(size, _BAKED_SIZE))
+    colour = to_log(shown.colour)
+    slip = 0.0005 + 0.0004 / max(shown.resolution, 0.15)  # metres by which lids and lips may miss
+    weight = shown.skin * (1 - layout.modelled(slip)) * _occlusion_mask(shown, layout)
+    parts = separate(colour, weight, layout, prior)
+    tone = plausible_tone(parts.tone, prior)
+    correction = tone - parts.tone
 
-    shown = cv2.divide(baked.colour, light_map)
-    # Lips and nostrils curl away from any camera, yet a slanted view of them beats plain skin.
-    seen: NDArray = np.clip((baked.weight * (1 + 4 * layout.features) - 0.12) / 0.25, 0, 1)
-    cover, coarse = _shrink(seen), _shrink(shown)
-    coarse /= np.maximum(_shrink((baked.weight > 0).astype(np.float32)), 1e-3)[..., None]
-    skin = _typical(coarse, cover * (layout.face > 0.9), np.array([0.66, 0.52, 0.45]))
-    hair = _typical(coarse, cover * (layout.scalp > 0.9), 0.45 * skin)
-    strip_seen = seen[layout.strip :] * (
-        visible[layout.strip_triangle] & (layout.strip_triangle >= 0)
+    seen = ramp(weight, 0.08, 0.35)
+    kept = _detail_weight(parts, weight, shown.resolution, layout)
+    skin = tone + parts.pattern + _own_detail(parts.detail, kept, seen)
+    scalp = paint_scalp(shown, colour, correction, layout)
+    coarse = mixed(from_log(skin), from_log(scalp.colour), scalp.cover)
+    kept = np.maximum(kept * (1 - scalp.cover), 0.8 * scalp.seen)
+    seen = np.maximum(seen * (1 - scalp.cover), scalp.seen)
+
+    albedo = cv2.multiply(resized(_sharpened(coarse, shown, kept), size), paint.skin)
+    strands = _strand_depth(skin - tone - prior.mean, scalp, layout) * (
+        1 - 0.6 * kept * min(shown.resolution, 1)
     )
-    seen *= enlarge(_occlusion_mask(coarse, _shrink(baked.weight), skin, hair, layout), size)
-    seen[layout.strip :] = 0
-
-    painted = skin + (hair - skin) * layout.scalp[..., None]
-    albedo = cv2.multiply(enlarge(painted.astype(np.float32), size), layout.relief)
-    albedo = _level_seams(albedo, cv2.flip(shown, 1), cv2.flip(seen, 1))
-    albedo = _level_seams(albedo, shown, seen)
-    albedo[layout.strip :] = _eyes_and_mouth(layout, shown[layout.strip :], strip_seen, skin)
-    seen[layout.strip :] = strip_seen
-    return HeadTexture(cv2.multiply(albedo, light_map), albedo, seen)
-
-
-def _bake(
-    model: HeadModel, views: Sequence[HeadView], layout: Layout
-) -> tuple[Baked, NDArray[np.bool_]]:
-    """The baked atlas, and which triangles of the eyes and mouth really show."""
-    baker, visible = Baker(layout.texels), np.zeros(len(model.triangles), bool)
-    sharpest = max(view.sharpness * view.fit.scale for view in views)
-    for view in views:
-        vertices = model.points(view.fit.identity, view.fit.expression)
-        millimetre = view.fit.scale / 1000  # in pixels
-        camera = view.fit.camera(*view.picture.shape[1::-1])
-        sight = find_visibility(
-            model.mesh(vertices),
-            camera,
-            view.person,
-            erode=1 + 1.5 * millimetre,
-            feather=1 + 3 * millimetre,
-        )
-        # Trust is the baker's weight: a blurrier portrait must not outvote a sharper one.
-        share = view.sharpness * view.fit.scale / sharpest
-        trust = sight.weight * _not_backdrop(view.picture, sight.raster.covered, millimetre)
-        lips = sight.points[model.landmark_vertices[48:60], :2]
-        trust = np.maximum(trust, _mouth(lips, millimetre, view.person))
-        baker.add(replace(sight, weight=trust * np.float32(max(share, 0.4))), view.picture)
-        shown = sight.raster.triangle[sight.raster.covered]
-        upper_lip, lower_lip = vertices[model.landmark_vertices[[62, 66]], 1]
-        if upper_lip - lower_lip < _PARTED_LIPS:
-            shown = shown[model.parts[shown] == Part.EYE]
-        # A tongue would take on the teeth or the dark before it, and show them once it moves.
-        visible[shown[model.parts[shown] != Part.TONGUE]] = True
-    return baker.result(), visible
+    albedo = scaled(albedo, 1 + paint.strands * resized(strands, size))
+    paleness = float(ramp(tone[0], *prior.tones[[0, -1], 0]))
+    strip = paint.strip(iris_colour(model, views, correction, paleness))
+    albedo[-len(strip) :] = strip
+    light = _light(colour - to_log(coarse), parts, correction, seen, layout)
+    if is_monochrome(views):
+        albedo = cv2.cvtColor(cv2.cvtColor(albedo, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+        light[..., 1:] = to_log(views[0].picture.mean(axis=(0, 1)))[1:]
+    lit = cv2.multiply(albedo, resized(as_gain(light), size))
+    roughness = _roughness(scalp, strands, layout)
+    return HeadTexture(lit, albedo, resized(seen, size), roughness, prior.occlusion)
 
 
-def _mouth(lips: NDArray, millimetre: float, person: NDArray[np.bool_]) -> NDArray[np.float32]:
-    """1 inside the lips' outline. There the fit is close, and no backdrop lies behind an edge."""
-    mouth = np.zeros(person.shape, np.uint8)
-    cv2.fillPoly(mouth, [lips.clip(-1e4, 1e4).astype(np.int32)], [1])
-    depth = cv2.distanceTransform(mouth & person, cv2.DIST_L2, 3)
-    return np.minimum(depth / np.float32(1 + 2 * millimetre), 1)
+def _occlusion_mask(shown: Unwrapped, layout: Layout) -> Plane:
+    """0 near hair and things, whose edges the parser cannot place to a millimetre."""
+    total = shown.skin + shown.hair + shown.headwear
+    other = np.where(total > 0, 1 - shown.skin / np.maximum(total, 1e-6), 0)
+    # A neck turns and bends under the head, which the fit does not follow.
+    return ramp(blurred(other, 2), 0.4, 0.1) * (1 - layout.neck * (1 - layout.beard))
 
 
-def _not_backdrop(picture: NDArray, head: NDArray[np.bool_], millimetre: float) -> NDArray:
-    """0 just inside the head's outline where the colour is more like what lies just outside.
+def _detail_weight(parts: Separated, weight: Plane, resolution: float, layout: Layout) -> Plane:
+    """How far the portraits' detail is the person's, and no smear, shadow or restorer's guess."""
+    sharp = 0.3 + 0.7 * float(ramp(resolution, 0.15, 0.6))
+    tint = np.abs(parts.detail[..., 1]) + np.abs(parts.detail[..., 2])
+    skin_coloured = ramp(blurred(tint, 1.5) - 0.2 * layout.lips, 0.4, 0.2)
+    square_on = ramp(blurred(weight, 1.5), 0.15, 0.5) * ramp(weight, 0.02, 0.2)
+    return sharp * square_on * skin_coloured * parts.evenness * (1 - 0.7 * layout.ears)
 
-    No fit is exact, and this keeps a slip from putting the background on a nose or a cheek.
-    """
-    height, width = head.shape
-    size = max(width // 3, 1), max(height // 3, 1)
-    colours = cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
-    inside = cv2.resize(head.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT)
-    depth = cv2.distanceTransform(inside, cv2.DIST_L2, 3) * (3 / millimetre)
 
-    def gap_to_nearby(where: NDArray) -> NDArray:
-        weight = where.astype(np.float32)
-        sums = cv2.GaussianBlur(
-            cv2.merge([colours * weight[..., None], weight]), (reach, reach), reach / 4
-        )
-        return np.abs(colours - sums[..., :3] / (sums[..., 3:] + 1e-6)).sum(axis=2)
+def _own_detail(detail: LogColour, kept: Plane, seen: Plane) -> LogColour:
+    """The detail that is kept. Where only the other side was seen, its mirror image."""
+    level = soft_clip(detail[..., 0], _DARKEST_DETAIL, _BRIGHTEST_DETAIL)
+    # A camera's colour is far noisier than its brightness.
+    detail = scaled(cv2.merge([level, 0.6 * blurred(detail[..., 1:], 1)]), kept)
+    return detail + scaled(mirrored(detail), (1 - blurred(seen, 2)) * (1 - seen))
 
-    reach = 2 * min(round(5 * millimetre), min(size) // 4) + 1
-    alien = gap_to_nearby(depth > _SLIP) > gap_to_nearby(inside == 0) + 0.1
-    kept = ~(alien & (depth <= _SLIP) & (inside > 0))
-    return cv2.resize(
-        cv2.erode(kept.astype(np.float32), np.ones((3, 3), np.uint8)), (width, height)
+
+def _sharpened(coarse: RgbFloat, shown: Unwrapped, kept: Plane) -> RgbFloat:
+    """The coarse albedo, with what the portraits hold that is finer than its texels."""
+    size = len(shown.fine)
+    fine, broad = (
+        cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY) + 0.03 for rgb in (shown.fine, shown.colour)
     )
+    finer = np.clip(fine / np.maximum(resized(broad, size), 0.03) - 1, -0.25, 0.15) * shown.covered
+    inside = cv2.erode(kept, np.ones((3, 3), np.uint8))
+    return scaled(resized(coarse, size), 1 + finer * resized(inside, size))
 
 
-def _shrink(atlas: NDArray) -> NDArray[np.float32]:
-    return cv2.resize(atlas, (COARSE, COARSE), interpolation=cv2.INTER_AREA)
+def _strand_depth(own: LogColour, scalp: Scalp, layout: Layout) -> Plane:
+    """How strongly single hairs show: most where they thin out over skin."""
+    beard = layout.beard * np.clip(-0.45 * own[..., 0], 0, 0.17)
+    brows = layout.brows * np.clip(-0.4 * own[..., 0] + 0.03, 0, 0.15)
+    hairline = 0.4 * scalp.cover * (1 - scalp.cover)
+    return (beard + brows) * (1 - scalp.cover) + scalp.hair * (0.13 * scalp.cover + hairline)
 
 
-def _typical(colours: NDArray, cover: NDArray, otherwise: NDArray) -> NDArray[np.float32]:
-    """The median of the colours that are well seen."""
-    chosen = colours[cover > 0.4]
-    return np.asarray(np.median(chosen, axis=0) if len(chosen) > 20 else otherwise, np.float32)
-
-
-def _occlusion_mask(
-    colours: NDArray, facing: NDArray, skin: NDArray, hair: NDArray, layout: Layout
-) -> NDArray[np.float32]:
-    """Near 0 where background, a collar or a helmet lies over the head's edges.
-
-    The middle of the face always belongs, since eyes, lips and beards are not skin-coloured.
-    """
-
-    def likeness(reference: NDArray, hue: float, brightness: float) -> NDArray:
-        ratio = np.log((np.maximum(colours, 0) + 0.06) / (np.maximum(reference, 0) + 0.06))
-        level = (ratio[..., 0] + ratio[..., 1] + ratio[..., 2]) / 3
-        tint = np.abs(ratio[..., 0] - ratio[..., 2]) + np.abs(ratio[..., 0] - ratio[..., 1])
-        # Shadow is far likelier on a head than something brighter than its lit skin.
-        level = np.where(level > 0, 2 * level, -level)
-        return np.clip(2 - 2 * np.maximum(tint / hue, level / brightness), 0, 1)
-
-    near_hair = np.clip(4 * cv2.GaussianBlur(layout.scalp, (0, 0), 9), 0, 1)
-    fits = np.maximum(likeness(skin, 0.55, 1.1), near_hair * likeness(hair, 0.8, 1.8))
-    middle = layout.face * np.clip((cv2.GaussianBlur(facing, (0, 0), 3) - 0.3) / 0.2, 0, 1)
-    middle = np.maximum(middle, _shrink(layout.features) * np.minimum(5 * facing, 1))
-    kept = cv2.erode(np.maximum(fits, middle) + (facing == 0), np.ones((3, 3), np.uint8))
-    # Collars, hair and the chin's shadow hide most necks, and many pass for skin by their colour.
-    kept = np.minimum(kept, 1 - layout.neck)
-    return cv2.GaussianBlur(kept.astype(np.float32), (0, 0), 1.2)
-
-
-def _level_seams(under: NDArray, over: NDArray, cover: NDArray) -> NDArray[np.float32]:
-    """`over` where it covers. Around it, `under` takes on its broad colour, so no seam shows."""
-    blended = cv2.blendLinear(over, under, cover, 1 - cover)
-    step, weight = _shrink(cv2.subtract(blended, under)), _shrink(cover)
-    both = cv2.merge([step, weight])
-    near = cv2.GaussianBlur(both, (0, 0), 2)
-    far = enlarge(
-        cv2.GaussianBlur(cv2.resize(both, None, None, 0.25, 0.25, cv2.INTER_AREA), (0, 0), 2.5),
-        COARSE,
+def _light(
+    removed: LogColour, parts: Separated, correction: Vector3, seen: Plane, layout: Layout
+) -> LogColour:
+    """All that was taken out of what is seen, levelled across the seam into what is not."""
+    beyond = fill_holes(
+        resized(scaled(removed, seen), 64) / (resized(seen, 64)[..., None] + 1e-4),
+        resized(seen, 64),
     )
-    mixed = near + 0.25 * far
-    bent = cv2.add(under, enlarge(mixed[..., :3] / (mixed[..., 3:] + 0.04), len(under)))
-    return cv2.blendLinear(over, bent, cover, 1 - cover)
+    far = ramp(blurred(np.maximum(seen, mirrored(seen)), 12), 0.25, 0)
+    level = (
+        np.float32(cv2.mean(removed, (seen > 0.5).view(np.uint8))[:3])
+        if seen.max() > 0.5
+        else -correction
+    )
+    beyond = mixed(resized(beyond, COARSE), np.broadcast_to(level, removed.shape).copy(), far)
+    light = mixed(beyond, removed, seen)
+    by_eyes = beyond[layout.lid_distance < 0.003].mean(axis=0)
+    light[round(layout.strip * COARSE) :] = np.minimum(by_eyes, (0.1, 1, 1))
+    return light
 
 
-def _eyes_and_mouth(layout: Layout, shown: NDArray, seen: NDArray, skin: NDArray) -> NDArray:
-    """The painting, dimmed with the scene and with the seen iris's colour, under what is seen."""
-    paint = layout.strip_paint * np.float32(np.clip(skin.mean() / _USUAL_SKIN, 0.55, 1.1))
-    iris = _typical(shown, seen * layout.iris, np.array([0.24, 0.17, 0.13]))
-    paint += layout.iris[..., None] * (iris - paint)
-    # What is seen goes on a little under the lips, or filtering would show a rim of paint.
-    reach, sure = 1 + paint.shape[1] // 512, seen > 0.5
-    seen = np.maximum(seen, grown(sure, reach))
-    return cv2.blendLinear(pad_gutters(shown, sure, 2 * reach), paint, seen, 1 - seen)
+def _roughness(scalp: Scalp, strands: Plane, layout: Layout) -> Plane:
+    """Usual values: oily down the middle of the face, moist on lips and lids, dull under hair."""
+    oily = ramp(layout.feature_distance, 1.2, 0.3)
+    wet = np.maximum(ramp(layout.lid_distance, 0, -0.001), ramp(layout.lip_distance, 0.001, -0.002))
+    roughness = 0.6 - 0.12 * oily - 0.08 * layout.lips - 0.18 * wet + 1.2 * strands
+    roughness += scalp.cover * (0.8 - 0.12 * scalp.hair - roughness)
+    roughness[round(layout.strip * COARSE) :] = 0.4
+    return roughness

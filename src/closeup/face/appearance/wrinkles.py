@@ -7,24 +7,23 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.face.appearance.atlas import atlas_layout, enlarge
-from closeup.face.morphable.model import HeadModel, Part
+from closeup.arrays import Plane, RgbFloat, Triangles
+from closeup.face.appearance.atlas import atlas_layout, blurred, ramp, resized
+from closeup.face.morphable.model import HeadModel
 from closeup.geometry.mesh import Mesh
 
 _SIZE = 512
 _METRES_A_SHADE = 0.004  # a crease that is a tenth darker than its surroundings is 0.4 mm deep
 _DEEPEST = 0.001  # metres
 _TEXEL = 0.0007  # metres across one texel of the face, at that size
-# Brows, eyes and lips are dark by their colour, and not by their depth.
-_COLOURED = (range(17, 22), range(22, 27), range(36, 42), range(42, 48), range(48, 60))
 
 
 @dataclass(frozen=True)
 class Detail:
     """Fine relief, on the head's atlas and as geometry."""
 
-    displacement: NDArray[np.float32]  # (H, W), metres along the normal
-    normal_map: NDArray[np.float32]  # (H, W, 3), tangent space, from 0 to 1, green up
+    displacement: Plane  # metres along the normal
+    normal_map: RgbFloat  # tangent space, from 0 to 1, green up
     mesh: Mesh  # the head with four times the triangles, displaced
 
     @property
@@ -35,16 +34,14 @@ class Detail:
         )
 
 
-def add_detail(model: HeadModel, mesh: Mesh, albedo: NDArray[np.float32]) -> Detail:
+def add_detail(model: HeadModel, mesh: Mesh, albedo: RgbFloat) -> Detail:
     """Darker than its surroundings is taken as deeper, on bare facial skin only."""
     grey = cv2.cvtColor(
         cv2.resize(albedo, (_SIZE, _SIZE), None, 0, 0, cv2.INTER_AREA), cv2.COLOR_RGB2GRAY
     )
     shade = np.log(np.maximum(grey, 0) + 0.08)
     crease = cv2.GaussianBlur(shade, (0, 0), 1.0) - cv2.GaussianBlur(shade, (0, 0), 5)
-    depth = (
-        _DEEPEST * np.tanh(crease * (_METRES_A_SHADE / _DEEPEST)) * _bare_skin(model, len(albedo))
-    )
+    depth = _DEEPEST * np.tanh(crease * (_METRES_A_SHADE / _DEEPEST)) * _bare_skin(model)
     down, across = np.gradient(depth / _TEXEL)
     normals = cv2.merge([-across, down, np.ones_like(depth)])
     normals /= np.sqrt(1 + across**2 + down**2)[..., None]
@@ -58,19 +55,11 @@ def add_detail(model: HeadModel, mesh: Mesh, albedo: NDArray[np.float32]) -> Det
 
 
 @lru_cache(maxsize=2)
-def _bare_skin(model: HeadModel, atlas_size: int) -> NDArray[np.float32]:
-    layout = atlas_layout(model, atlas_size)
-    mask = enlarge(layout.face * (1 - layout.scalp), _SIZE)
-    skin = model.parts == Part.SKIN
-    uvs = np.zeros((len(model.mean), 2))
-    uvs[model.triangles[skin]] = model.uvs[model.uv_triangles[skin]]
-    places = (uvs[model.landmark_vertices] * (_SIZE, -_SIZE) + (0, _SIZE)).astype(np.int32)
-    for outline in _COLOURED:
-        cv2.fillPoly(mask, [places[outline]], [0])
-        cv2.polylines(mask, [places[outline]], True, [0], 14)
-    mask = np.asarray(cv2.GaussianBlur(mask, (0, 0), 3))
-    mask[layout.strip * _SIZE // atlas_size :] = 0
-    return mask
+def _bare_skin(model: HeadModel) -> Plane:
+    """Brows, lids and lips are dark by their colour, and not by their depth."""
+    layout = atlas_layout(model)
+    coloured = np.maximum.reduce([layout.brows, layout.lips, layout.modelled(0.002), layout.scalp])
+    return resized(ramp(blurred(layout.face * layout.skin * (1 - coloured), 2), 0.4, 1), _SIZE)
 
 
 def _subdivided(mesh: Mesh) -> tuple[Mesh, NDArray]:
@@ -89,7 +78,7 @@ def _subdivided(mesh: Mesh) -> tuple[Mesh, NDArray]:
     return Mesh(vertices, triangles, uvs, uv_triangles), at_vertices
 
 
-def _split(triangles: NDArray[np.int32], count: int) -> tuple[NDArray, NDArray[np.int32]]:
+def _split(triangles: Triangles, count: int) -> tuple[NDArray, Triangles]:
     """The distinct edges, whose midpoints are numbered on from `count`, and the new triangles."""
     after = np.roll(triangles, -1, axis=1)
     keys = np.minimum(triangles, after).astype(np.int64) * count + np.maximum(triangles, after)

@@ -42,7 +42,7 @@ _BATCH = 16
 class Prediction(Observations):
     """What the encoder saw in one picture, in that picture's pixels."""
 
-    light: Annotated[Floats, "8"]  # as in `closeup.face.appearance.lighting`
+    light: Annotated[Floats, "8"]  # as in `closeup.face.morphable.harmonics`
     skin: Vector3  # sRGB from 0 to 1
     person: Annotated[Floats, "56 56"]  # the odds of "person", as logits over the encoder's crop
     crop_from_picture: Transform

@@ -84,6 +84,19 @@ class HeadModel(LinearShape):
         return self.subset(self.landmark_vertices)
 
     @cached_property
+    def expression_normals(self) -> Annotated[Floats, "E V 3"]:
+        """How each expression changes the mean head's normals, and nearly so any other's."""
+        rest = self.mesh(self.mean).normals
+        changes = np.zeros_like(self.expression)
+        for change, offsets in zip(changes, self.expression, strict=True):
+            # Most expressions move a small part of the head, so only that part is worked out.
+            moved = np.zeros(len(rest), bool)
+            moved[self.triangles[offsets.any(axis=1)[self.triangles].any(axis=1)]] = True
+            near = self.triangles[moved[self.triangles].any(axis=1)]
+            change[moved] = (Mesh(self.mean + offsets, near).normals - rest)[moved]
+        return changes
+
+    @cached_property
     def landmark_mirror(self) -> Annotated[Integers, "L"]:
         """Each landmark's twin."""
         twins = self.mirror[self.landmark_vertices]

@@ -1,5 +1,6 @@
 """The head model: `anny`'s mesh and expressions, with the mean and the prior of scanned heads."""
 
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ CREDIT = (
     "Mesh and expressions: MakeHuman and its face units, as shipped in anny (NAVER; CC0). "
     "Mean shape, identity shapes and landmarks: learned from ICT-FaceKit (USC ICT; MIT)."
 )
+_LIP_DEPTH = 0.008  # metres along the skin, over which closing the lips fades out
 _DENSE_LANDMARKS = 30  # on each side
 # iBUG landmarks on the lids and lips, where the nearest vertex may lie on the wrong one:
 # the landmark, its twin on the right, and MakeHuman's vertex.
@@ -71,7 +73,7 @@ def build_head_model(scans: Path) -> HeadModel:
         template.uv_corners.reshape(-1, 2).round(6), return_inverse=True, axis=0
     )
     landmarks = _with_dense(landmarks, mean, outer & (scalp < 0.5), template, mirror)
-    return HeadModel.with_regions(
+    model = HeadModel.with_regions(
         mean=mean.astype(np.float32),
         identity=identity.astype(np.float32),
         expression=(template.expression @ linear).astype(np.float32),
@@ -85,6 +87,26 @@ def build_head_model(scans: Path) -> HeadModel:
         scalp=scalp.astype(np.float32),
         expression_names=template.expression_names,
     )
+    return seal_lips(model)
+
+
+def seal_lips(model: HeadModel) -> HeadModel:
+    """The model with every identity's lips closed, so that only an expression shows teeth."""
+    distance, across = model.regions.lip_distance, model.mean[:, 0]
+    drop = -model.expression[model.expression_names.index("jawOpen"), :, 1]
+    contact = np.flatnonzero(distance == 0)
+    contact = contact[np.argsort(across[contact])]
+    lower = drop > drop[contact[[0, -1]]].mean()
+    edges = [contact[lower[contact] == side] for side in (False, True)]
+    reach = np.clip(1 - distance / _LIP_DEPTH, 0, 1) * np.where(lower, 0.5, -0.5)
+    reach *= np.clip((across[contact[-1]] - np.abs(across)) / 0.002, 0, 1)
+    shapes = np.concatenate([model.mean[None], model.identity])
+    for shape in shapes:
+        top, bottom = (np.interp(across, across[edge], shape[edge, 1]) for edge in edges)
+        shape[:, 1] += reach * (top - bottom)
+    sealed = {field.name: getattr(model, field.name) for field in fields(model)}
+    del sealed["regions"]
+    return HeadModel.with_regions(**sealed | {"mean": shapes[0], "identity": shapes[1:]})
 
 
 def _vertices_of(template: Template, *parts: Part) -> NDArray[np.int32]:

@@ -9,8 +9,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.face.appearance.lighting import LIGHT_TERMS
-from closeup.face.appearance.texture import HeadView, texture_head
+from closeup.face.appearance.albedo_prior import load_albedo_prior
+from closeup.face.appearance.texture import texture_head
+from closeup.face.appearance.views import HeadView, surfaces_by_colour
 from closeup.face.crop import box_of, cut, framing
 from closeup.face.morphable.model import HeadModel
 from closeup.face.morphable.pose import HeadFit, rotation, turn
@@ -107,11 +108,12 @@ class Studio:
                 if photo is not sitter
                 and np.abs(self._fits[photo].expression - expression).max() < 0.3
             ]
-            views = [
-                HeadView(to_float(photo.pixels()), self._fits[photo], photo.person_mask() > 128)
-                for photo in (sitter, *others)
-            ]
-            texture = texture_head(self._model, views, np.zeros(LIGHT_TERMS), _TEXTURE_SIZE)
+            views = []
+            for photo in (sitter, *others):
+                shown = to_float(photo.pixels()), self._fits[photo]
+                person = photo.person_mask() > 128
+                views.append(HeadView(*shown, surfaces_by_colour(self._model, *shown, person)))
+            texture = texture_head(self._model, load_albedo_prior(), views, _TEXTURE_SIZE)
             self._textures[sitter] = to_uint8(texture.colour)
         return self._textures[sitter]
 

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from closeup.face.appearance.texture import HeadTexture
 from closeup.face.appearance.wrinkles import add_detail
 from closeup.face.crop import Box
 from closeup.face.pipeline import Face
-from closeup.formats.glb_write import Animation, Morphs, encode_glb
+from closeup.formats.glb_write import Animation
 from closeup.formats.obj_write import encode_obj
 from closeup.geometry.mesh import Mesh
 from closeup.imaging.pictures import as_picture, encode_picture
@@ -21,6 +22,7 @@ from closeup.options.face import FaceOptions
 from closeup.options.face_presets import FACE_PRESETS
 from closeup.report.head_renders import depth_map, render_head
 from closeup.workflows.face.earlier import Entry, folder_name
+from closeup.workflows.face.glb import encode_head
 
 _THUMBNAIL = 160
 
@@ -44,14 +46,13 @@ def write_face(
     """Write a face's folder, with `more` files by name, and return its entry."""
     # Compressing the large pictures leaves Python free to do the rest meanwhile.
     with ThreadPoolExecutor(1) as pool:
-        texture = pool.submit(encode_picture, face.texture.colour)
-        extras = pool.submit(_texture_maps, face, options)
+        maps = pool.submit(_texture_maps, face.texture)
         files = _detail_and_renders(face) if FACE_PRESETS[options.quality].extras else {}
         normal_map = files.get("head-normal.png")
         files |= encode_obj("head.obj", face.mesh, "head.png", normal_map and "head-normal.png")
         files |= _portraits(face, options) | {"parameters.json": _parameters(face)}
-        files |= {"head.png": texture.result()} | extras.result()
-    files["head.glb"] = _glb(face, files["head.png"], normal_map, animation)
+        files |= maps.result()
+    files["head.glb"] = encode_head(face, files["albedo.png"], normal_map, animation)
     files |= more or {}
     for name, content in files.items():
         save_bytes(folder / name, content)
@@ -108,11 +109,14 @@ def _portraits(face: Face, options: FaceOptions) -> dict[str, bytes]:
     return files
 
 
-def _texture_maps(face: Face, options: FaceOptions) -> dict[str, bytes]:
-    files = {"seen.png": encode_picture(face.texture.seen)}
-    if FACE_PRESETS[options.quality].extras:
-        files["albedo.png"] = encode_picture(face.texture.albedo)
-    return files
+def _texture_maps(texture: HeadTexture) -> dict[str, bytes]:
+    maps = {
+        "head.png": texture.colour,
+        "albedo.png": texture.albedo,
+        "roughness.png": texture.roughness,
+        "seen.png": texture.seen,
+    }
+    return {name: encode_picture(atlas) for name, atlas in maps.items()}
 
 
 def _detail_and_renders(face: Face) -> dict[str, bytes]:
@@ -139,15 +143,3 @@ def _parameters(face: Face) -> bytes:
         "skin_colour": prediction.skin.round(4),
     }
     return (to_json(parameters) + "\n").encode()
-
-
-def _glb(
-    face: Face, texture: bytes, normal_map: bytes | None, animation: Animation | None
-) -> bytes:
-    """The head at rest, with its expression as the morph targets' weights."""
-    model, fit = face.model, face.fit
-    rest = model.mesh(model.points(fit.identity, np.zeros_like(fit.expression)))
-    morphs = Morphs(model.expression_names, model.expression, fit.expression)
-    return encode_glb(
-        rest, texture, normal_map=normal_map, morphs=morphs, animation=animation, name="head"
-    )

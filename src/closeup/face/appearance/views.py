@@ -1,0 +1,128 @@
+"""Portraits of one head, unwrapped onto its atlas."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+import cv2
+import numpy as np
+
+from closeup.arrays import Floats, Mask, Plane, RgbFloat
+from closeup.face.appearance.albedo_prior import to_log
+from closeup.face.appearance.atlas import COARSE, atlas_layout, atlas_texels, ramp, resized, scaled
+from closeup.face.morphable.model import HeadModel
+from closeup.face.morphable.pose import HeadFit
+from closeup.geometry.bake import Baker
+from closeup.geometry.rasterise import rasterise
+from closeup.geometry.visibility import find_visibility
+
+_SKULL_CENTRE = np.array([0, 0.01, -0.01])  # metres
+
+
+@dataclass(frozen=True)
+class HeadView:
+    """A portrait, and the head in it."""
+
+    picture: RgbFloat
+    fit: HeadFit
+    surfaces: Annotated[Floats, "N N 3"]
+    """The probabilities of bare skin, hair and headwear across the portrait."""
+    sharpness: float = 1.0
+    """The photo's pixels for each of the portrait's."""
+
+    @property
+    def resolution(self) -> float:
+        """The photo's pixels for each millimetre of the head."""
+        return self.sharpness * self.fit.scale / 1000
+
+
+@dataclass(frozen=True)
+class Unwrapped:
+    """What the portraits show, light and all. The coarse weights are 1 where seen square on."""
+
+    fine: RgbFloat
+    covered: Plane
+    """1 where `fine` has a colour."""
+    colour: RgbFloat
+    """`fine` at the coarse size."""
+    skin: Plane
+    hair: Plane
+    headwear: Plane
+    resolution: float
+    """That of the sharpest view."""
+
+
+def unwrap_views(model: HeadModel, views: Sequence[HeadView], size: int) -> Unwrapped:
+    """Bake the portraits onto an atlas of `size`, leaving out whatever is not the head."""
+    colours, surfaces = Baker(atlas_texels(model, size)), Baker(atlas_texels(model, COARSE))
+    for view, share in zip(views, view_weights(model, views), strict=True):
+        frame, millimetre = view.picture.shape[1::-1], view.fit.scale / 1000
+        shown = cv2.resize(view.surfaces, frame)
+        visibility = find_visibility(
+            model.mesh(model.points(view.fit.identity, view.fit.expression)),
+            view.fit.camera(*frame),
+            cv2.transform(shown, np.ones((1, 3))) > 0.6,
+            erode=1 + 0.7 * millimetre,
+            feather=1 + 2.5 * millimetre,
+        )
+        visibility = replace(visibility, facing=visibility.facing * share)
+        plain = np.zeros_like(view.picture)
+        colours.add_bands(visibility, view.picture, plain)
+        surfaces.add_bands(visibility, shown, plain)
+    baked, kinds = colours.result(), surfaces.result()
+    covered = (baked.weight > 0).astype(np.float32)
+    part = resized(covered, COARSE)
+    weight = np.minimum(kinds.weight, 1) * atlas_layout(model).skin * (part > 0.5)
+    skin, hair, headwear = cv2.split(scaled(kinds.colour, weight))
+    colour = scaled(resized(baked.colour, COARSE), 1 / np.maximum(part, 1e-3))
+    resolution = max(view.resolution for view in views)
+    return Unwrapped(baked.colour, covered, colour, skin, hair, headwear, resolution)
+
+
+def view_weights(model: HeadModel, views: Sequence[HeadView]) -> Annotated[Floats, "N V"]:
+    """Each view's say at each vertex; 1 for the best.
+
+    No two fits agree to a millimetre, so blended features come out double. Each part of the head
+    therefore goes to one view, and the eyes, nose and mouth all go to the same one.
+    """
+    features = ramp(model.regions.feature_distance, 1.6, 1.0)[:, None]
+    outwards = (model.mean - _SKULL_CENTRE) * (1 - features) + features * (0, 0, 0.1)
+    outwards /= np.linalg.norm(outwards, axis=1, keepdims=True)
+    merits = np.array(
+        [
+            (1.05 + outwards @ view.fit.view_from_head[2]) ** 2 * view.resolution**0.5
+            for view in views
+        ]
+    )
+    # Views that are as good as each other would share the features, so the best gets a lead.
+    middle = merits[:, model.regions.feature_distance.argmin()]
+    merits[middle.argmax()] *= 1 + 0.4 * features[:, 0]
+    return (merits / merits.max(axis=0)) ** 10
+
+
+def is_monochrome(views: Sequence[HeadView]) -> bool:
+    """Whether the portraits are grey or toned: their tint follows from their brightness."""
+    colours = np.concatenate([to_log(resized(view.picture, 32)) for view in views]).reshape(-1, 3)
+    powers, tint = np.vander(colours[:, 0], 3), colours[:, 1:]
+    return bool(np.std(tint - powers @ np.linalg.lstsq(powers, tint)[0]) < 0.012)
+
+
+def surfaces_by_colour(
+    model: HeadModel, picture: RgbFloat, fit: HeadFit, person: Mask
+) -> Annotated[Floats, "N N 3"]:
+    """`HeadView.surfaces` for a picture of which only the person's mask is known."""
+    mesh = model.mesh(model.points(fit.identity, fit.expression))
+    raster = rasterise(mesh, fit.camera(*picture.shape[1::-1]).resized(128, 128))
+    regions = np.column_stack([model.scalp, model.regions.feature_distance, model.face])
+    scalp, distance, face = cv2.split(raster.interpolate(regions, model.triangles))
+    colour = to_log(resized(picture, 128))
+    head = (resized(person.astype(np.float32), 128) > 0.5) & raster.covered
+
+    def gap_to(where: Mask) -> Plane:
+        typical = np.median(colour[where & head], axis=0) if (where & head).any() else 9
+        return np.linalg.norm((colour - typical) * (1, 2.5, 2.5), axis=2)
+
+    to_skin, near = gap_to(distance < 1.1), cv2.GaussianBlur(scalp, (0, 0), 6) > 0.03
+    hair = (gap_to(scalp > 0.95) < to_skin) & (near | (face < 0.3)) & (distance > 1.3)
+    skin = ~hair & ((to_skin < 0.8) | (face > 0.6))
+    return cv2.GaussianBlur(np.dstack([skin & head, hair & head, 0 * head]).astype("f4"), (3, 3), 0)
