@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.linalg import splu
+from skimage.transform import SimilarityTransform
 
 from closeup.geometry.distance import Surface
 from closeup.geometry.mesh import Mesh
@@ -13,11 +14,8 @@ _STIFFNESS = (3000, 1000, 300, 100, 50, 20, 10, 5, 2, 1, 0.5, 0.3)
 
 def similarity(source: NDArray, target: NDArray) -> tuple[NDArray, NDArray]:
     """The scaled rotation and the shift for which `source @ linear + shift` is nearest `target`."""
-    centred = source - source.mean(axis=0)
-    left, strengths, right = np.linalg.svd(centred.T @ (target - target.mean(axis=0)))
-    signs = np.array([1, 1, np.linalg.det(left @ right)])
-    linear = (left * signs) @ right * (strengths @ signs) / np.square(centred).sum()
-    return linear, target.mean(axis=0) - source.mean(axis=0) @ linear
+    matrix = SimilarityTransform.from_estimate(source, target).params
+    return matrix[:3, :3].T, matrix[:3, 3]
 
 
 def wrap(
