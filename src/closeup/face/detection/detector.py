@@ -26,6 +26,8 @@ class Detection:
 
     box: Box
     confidence: float
+    roll: float = 0.0
+    """Degrees anticlockwise from upright, to about ten. It is 0 for a roughly upright face."""
 
 
 def detector_for(options: CommonOptions) -> Network:

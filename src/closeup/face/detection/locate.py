@@ -28,6 +28,7 @@ class Target:
     box: Box
     confidence: float | None
     window: Window
+    roll: float = 0.0  # as in a Detection
 
 
 def detect_faces(picture: Picture | NDArray, options: CommonOptions) -> list[Detection]:
@@ -74,7 +75,9 @@ def locate_faces(photo: Picture, options: PortraitOptions) -> list[Target]:
             f"has faces 0 to {len(found) - 1}, and no face {numbers[-1]}; --list shows them."
         )
     return [
-        Target(n, found[n].box, found[n].confidence, Window.around(found[n].box, shape))
+        Target(
+            n, found[n].box, found[n].confidence, Window.around(found[n].box, shape), found[n].roll
+        )
         for n in (numbers if found else [])
     ]
 

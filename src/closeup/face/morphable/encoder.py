@@ -95,9 +95,9 @@ class Reconstructor:
         zoom = ENCODER_SIZE / (0.95 * ENCODER_PER_FACE * max(width, height))
         return framing(centre, zoom, -roll, ENCODER_SIZE)
 
-    def find(self, picture: Rgb, box: Box, passes: int = 2) -> Prediction:
+    def find(self, picture: Rgb, box: Box, passes: int = 2, roll: float = 0.0) -> Prediction:
         """The face near a box, each further pass framed by the one before."""
-        crop = box_framing(box)
+        crop = box_framing(box, roll)
         for _ in range(passes - 1):
             crop = self.upright_framing(self.predict_with_flip(picture, crop).guess)
         return self.predict_with_flip(picture, crop)
@@ -166,11 +166,11 @@ def _heeding_the_lips(view: Observations) -> Observations:
     return replace(view, deviations=deviations)
 
 
-def box_framing(box: Box) -> Transform:
-    """The encoder's crop around a box."""
+def box_framing(box: Box, roll: float = 0.0) -> Transform:
+    """The encoder's crop around a box, which sets a face of that roll upright."""
     x, y, width, height = box
     zoom = ENCODER_SIZE / (ENCODER_PER_FACE * max(width, height))
-    return framing((x + width / 2, y + height / 2), zoom, 0, ENCODER_SIZE)
+    return framing((x + width / 2, y + height / 2), zoom, -roll, ENCODER_SIZE)
 
 
 def blend(predictions: Sequence[Prediction]) -> Prediction:
