@@ -8,6 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from benchmarks.size import sized
 from benchmarks.timing import command, timed
 from closeup import CommonOptions, read_mesh, read_picture
 from closeup.imaging.measure import psnr_y
@@ -17,6 +18,7 @@ from closeup.superres.upscale import island_mask, upscale_pixels
 from closeup.workflows.tuning import tune_upscaler
 
 QUALITIES = ("fast", "standard", "best")
+METHODS = ("fast", "full")
 SCANS = {
     "mei": "takes/mei/rp_mei_posed_001_30k.obj",
     "basketball": "takes/basketball/basketball_player_00000003.obj",
@@ -117,7 +119,7 @@ def speed(args):
     row("2048 to 4096", "function, s", "command, s", "command, GB")
     mesh = args.data / SCANS["mei"]
     atlas, mask_at = atlas_of(mesh)
-    cases = [(quality, mesh, mask_at(2048, 2048)) for quality in args.qualities]
+    cases = [(quality, mesh, mask_at(*atlas.shape[1::-1])) for quality in args.qualities]
     for quality, path, covered in [*cases, ("standard", read_mesh(mesh).atlases[0], None)]:
         options = CommonOptions(quality=quality, models=args.models)
         upscale_pixels(atlas[:64, :64], 2, options)
@@ -149,12 +151,13 @@ def fsrcnn_seconds(side=512):
     return timed(network.forward, 3) / side**2
 
 
-def paper_rcan_seconds(side=96):
+def paper_rcan_seconds():
     """For one input pixel, in PyTorch, in float32. Its weights do not affect its time."""
     import torch
 
     from closeup.training.upscaler.network import PaperRcan
 
+    side = sized(96, tiny=8)
     model = PaperRcan().eval().to(memory_format=torch.channels_last)
     tile = torch.rand(1, 3, side, side).to(memory_format=torch.channels_last)
     with torch.inference_mode():
@@ -166,8 +169,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds test/, heads/ and takes/")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--qualities", nargs="+", choices=QUALITIES, default=QUALITIES)
-    parser.add_argument("--methods", nargs="+", choices=("fast", "full"), default=("fast", "full"))
+    parser.add_argument(
+        "--qualities", nargs="+", choices=QUALITIES, default=sized(QUALITIES, tiny=["fast"])
+    )
+    parser.add_argument(
+        "--methods", nargs="+", choices=METHODS, default=sized(METHODS, tiny=["fast"])
+    )
     parser.add_argument("--models", type=Path, help="weights to measure instead of the shipped")
     arguments = parser.parse_args()
     for part in arguments.only:

@@ -8,7 +8,8 @@ import subprocess
 import numpy as np
 from color_matcher import ColorMatcher
 
-from benchmarks.captures.takes import arguments, scans
+from benchmarks.captures.takes import TINY, arguments, scans
+from benchmarks.size import sized
 from benchmarks.timing import command, timed
 from closeup import apply_table, read_picture
 from closeup.capture.simulate.studio import Studio, simulate_take
@@ -22,7 +23,7 @@ SMALL = Studio(width=640, height=360, performer_pixels=330, still_pixels=800)
 def take_of(folder, mesh, atlas, studio, frames):
     """One simulated frame, linked as many times as the take is long."""
     if not (folder / "cameras.json").exists():
-        simulate_take(folder, [(mesh, atlas)], studio)
+        simulate_take(folder, [(mesh, atlas)], sized(studio, tiny=Studio(cameras=3, **TINY)))
         obj = (folder / "meshes/mesh-f0000.obj").read_text()
         for number in range(1, frames):
             stem = f"mesh-f{number:04d}"
@@ -56,7 +57,8 @@ def colour_table(frame_path, cube):
     theirs = timed(lambda: ColorMatcher().transfer(frame, frame[::8, ::8], "mkl"), 2)
 
     def ffmpeg(filters):
-        source = ["-f", "lavfi", "-i", "testsrc=3840x2160:d=0.4,format=rgb24"]
+        size = f"{frame.shape[1]}x{len(frame)}"
+        source = ["-f", "lavfi", "-i", f"testsrc={size}:d=0.4,format=rgb24"]
         call = ["ffmpeg", "-v", "error", *source, "-vf", filters, "-f", "null", "-"]
         return timed(lambda: subprocess.run(call, cwd=cube.parent, check=True), 2) / 10
 
@@ -70,10 +72,11 @@ def colour_table(frame_path, cube):
 def main():
     args = arguments(__doc__)
     mesh, atlas = scans(args.data / "takes" / "basketball")[0]
-    large = take_of(args.work / "paper-size", mesh, resize(atlas, 4096, 4096), PAPER_SIZE, 3)
+    large_atlas = sized(resize(atlas, 4096, 4096), tiny=atlas)
+    large = take_of(args.work / "paper-size", mesh, large_atlas, PAPER_SIZE, sized(3, tiny=2))
     takes = {
         n: take_of(args.work / f"long-{n}", mesh, resize(atlas, 512, 512), SMALL, n)
-        for n in (3, 30)
+        for n in sized((3, 30), tiny=[])
     }
     print("| Take | Seconds a frame | Once | In all | Peak GB |\n|" + " --- |" * 5)
     out = run("The paper's size, 3 frames", large)

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from benchmarks.size import sized
 from closeup import capture_take, read_mesh
 from closeup.capture.simulate.pose import repose
 from closeup.capture.simulate.studio import Studio, Truth, simulate_take
@@ -23,6 +24,7 @@ from closeup.imaging.measure import ciede2000, psnr_y, ssim_y
 from closeup.jobs.ledger import fingerprint
 
 SUBJECTS = ("mei", "basketball", "liam")
+TINY = {"width": 128, "height": 128, "performer_pixels": 100, "still_pixels": 200}
 
 
 def arguments(description):
@@ -30,7 +32,9 @@ def arguments(description):
     parser.add_argument("data", type=Path, help="the folder that holds takes/")
     work = Path(tempfile.gettempdir(), "closeup-benchmarks")
     parser.add_argument("--work", type=Path, default=work, help="where simulated takes are kept")
-    parser.add_argument("--subjects", nargs="+", default=SUBJECTS, choices=SUBJECTS)
+    parser.add_argument(
+        "--subjects", nargs="+", default=sized(SUBJECTS, tiny=["basketball"]), choices=SUBJECTS
+    )
     parser.add_argument("--models", type=Path, help="weights to measure instead of the shipped")
     threadpool_limits(1, "blas")
     return parser.parse_args()
@@ -66,7 +70,7 @@ class Simulated:
 
 def simulated(args, subject, frames=1, **settings):
     """The scan's first frames, filmed. The stills show its last frame, bent into another pose."""
-    studio = Studio(seed=100 + SUBJECTS.index(subject), **settings)
+    studio = Studio(seed=100 + SUBJECTS.index(subject), **(settings | sized({}, tiny=TINY)))
     folder = args.work / f"{subject}-{fingerprint([frames, studio])[:8]}"
     sequence = scans(args.data / "takes" / subject)
     if not (folder / "truth.json").exists():

@@ -13,6 +13,7 @@ from benchmarks.faces.shared import (
     mediapipe_points,
     table,
 )
+from benchmarks.size import sized
 from closeup import FaceOptions
 from closeup.face.candidates import draw_pairs
 from closeup.face.crop import CROP_PER_FACE, Window, moved, resizing
@@ -51,7 +52,7 @@ def our_points(small, options):
 
 def main():
     parser = arguments(__doc__)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[16, 24, 40])
+    parser.add_argument("--sizes", type=int, nargs="+", default=sized([16, 24, 40], tiny=[24]))
     parser.add_argument("--every", type=int, default=1, help="take every Nth face")
     parser.add_argument("--samples", type=int)
     parser.add_argument("--no-sr", action="store_true")

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from benchmarks.faces.shared import SEVEN
+from benchmarks.size import sized
 from closeup import CommonOptions, find_faces
 from closeup.face.morphable.encoder import Reconstructor
 from closeup.formats.meshes import read_mesh
@@ -45,7 +46,9 @@ class Scan:
 def load_scans(data):
     reconstructor = Reconstructor(CommonOptions())
     scans = [_emily(data / "heads/emily", reconstructor)]
-    return scans + [_textured(name, data, reconstructor) for name in _TEXTURED]
+    return scans + [
+        _textured(name, data, reconstructor) for name in sized(_TEXTURED, tiny=["liam"])
+    ]
 
 
 def _textured(name, data, reconstructor):

@@ -16,6 +16,7 @@ from benchmarks.faces.shared import (
     mediapipe_points,
     table,
 )
+from benchmarks.size import sized
 from closeup import FaceOptions
 from closeup.face.candidates import draw_pairs
 from closeup.face.morphable.encoder import Reconstructor
@@ -81,10 +82,13 @@ def our_meshes(small, options):
 
 def main():
     parser = arguments(__doc__)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[64, 32, 24])
+    parser.add_argument("--sizes", type=int, nargs="+", default=sized([64, 32, 24], tiny=[32]))
     parser.add_argument("--heat-maps", type=Path, help="a folder for one sheet a scan and size")
     args = parser.parse_args()
-    options, scans = FaceOptions(aligned=True, models=args.models), load_scans(args.data)
+    options, scans = (
+        FaceOptions(aligned=True, models=args.models, samples=sized(None, tiny=2)),
+        load_scans(args.data),
+    )
     ours = Reconstructor(options).model.landmark_vertices[SEVEN]
     with np.load(args.data / "heads/ict_skin.npz") as file:
         average = Mesh(file["mean"].astype(float), file["triangles"])

@@ -9,6 +9,7 @@ import trimesh
 
 import closeup
 from benchmarks.faces.shared import arguments, far_camera, mediapipe_points, table
+from benchmarks.size import sized
 from benchmarks.timing import command, timed
 from closeup.face.morphable.encoder import Reconstructor
 from closeup.face.restoration.sampler import draw_portraits
@@ -16,7 +17,7 @@ from closeup.geometry.distance import surface_distances
 from closeup.imaging.pictures import to_float
 from closeup.imaging.resample import resize
 
-FACES = 12
+FACES = sized(12, tiny=3)
 
 
 def commands(work, smalls, models):
@@ -25,12 +26,15 @@ def commands(work, smalls, models):
     sheet = np.vstack([np.hstack(row) for row in np.split(smalls, 3)])
     closeup.write_picture(one, np.pad(smalls[0], ((200, 200), (400, 400), (0, 0)), "edge"))
     closeup.write_picture(group, sheet)
-    closeup.write_picture(large, resize(np.tile(sheet, (2, 2, 1)), 8192, 6144))
+    closeup.write_picture(
+        large, resize(np.tile(sheet, (2, 2, 1)), *sized((8192, 6144), tiny=(224, 672)))
+    )
     flags = ["-o", work / "out", *(["--models", models] if models else [])]
-    yield "`--help`", *min(command("--help") for _ in range(3))
-    yield "One face, first run", *command("face", one, *flags, NUMBA_CACHE_DIR=str(work / "new"))
+    yield "`--help`", *min(command("--help") for _ in range(sized(3, tiny=1)))
+    uncached = sized({"NUMBA_CACHE_DIR": str(work / "new")}, tiny={})
+    yield "One face, first run", *command("face", one, *flags, **uncached)
     command("face", one, *flags)
-    for quality in ("fast", "standard", "best"):
+    for quality in sized(("fast", "standard", "best"), tiny=["fast"]):
         single, several = (command("face", p, *flags, "--quality", quality) for p in (one, group))
         assert len(list(work.glob("out/group/face-*"))) == FACES
         yield f"One face, `{quality}`", *single
@@ -44,11 +48,14 @@ def functions(smalls, models, mediapipe):
     options = partial(closeup.FaceOptions, aligned=True, models=models)
     small = smalls[0]
     (face,) = closeup.reconstruct_faces(small, options())
-    for quality in ("fast", "standard"):
+    for quality in sized(("fast", "standard"), tiny=["fast"]):
         whole = partial(closeup.reconstruct_faces, small, options(quality=quality))
         yield f"`reconstruct_faces`, `{quality}`", timed(whole, 3), "", np.nan
     draw = partial(draw_portraits, to_float(small), count=1)
-    ours, slow = timed(partial(draw, options()), 3), timed(partial(draw, options(steps=2000)))
+    ours, slow = (
+        timed(partial(draw, options()), 3),
+        timed(partial(draw, options(steps=sized(2000, tiny=2)))),
+    )
     yield "One portrait", ours, "Our sampler at 2,000 steps", slow
 
     reconstructor = Reconstructor(options())

@@ -10,13 +10,14 @@ from benchmarks.faces.shared import (
     mediapipe_points,
     table,
 )
+from benchmarks.size import sized
 from closeup import FaceOptions
 from closeup.face.crop import cut, framing
 from closeup.face.video.performance import Recording
 from closeup.face.video.track import Tracker
 from closeup.imaging.pictures import read_picture
 
-FRAMES, RATE, SIZE = 50, 25, 48  # the face spans half of the frame
+FRAMES, RATE, SIZE = sized(50, tiny=6), 25, 48  # the face spans half of the frame
 
 
 def clip(sharp, shifts, rng):
