@@ -9,7 +9,7 @@ from color_matcher import ColorMatcher
 from benchmarks.captures.takes import arguments, simulated, table, whole_run
 from closeup import CaptureOptions, Picture, finish_scene, fit_grade
 from closeup.capture.colour.spline import average_spline, fit_spline
-from closeup.capture.colour.table import Tables, tabulate
+from closeup.capture.colour.table import Luts, tabulate
 from closeup.capture.matching.couples import still_for_each_shot
 from closeup.geometry.orbit import find_up, orbit_camera
 from closeup.geometry.render import render
@@ -47,15 +47,15 @@ def colour_pairs(scene, stills):
 
 def one_map_each(pairs, fit):
     maps = {name: tabulate(fit(*pair)) for name, pair in pairs.items()}
-    return Tables(maps, np.mean(list(maps.values()), axis=0))
+    return Luts(maps, np.mean(list(maps.values()), axis=0))
 
 
 def baselines(pairs):
     names = list(pairs)
-    yield "Uncorrected", Tables(dict.fromkeys(names, tabulate()), tabulate())
+    yield "Uncorrected", Luts(dict.fromkeys(names, tabulate()), tabulate())
     for label, chosen in (("1 couple", names[:1]), ("2 couples", names[::4])):
         shared = tabulate(average_spline([pairs[name] for name in chosen]))
-        yield f"SRAT, {label}", Tables(dict.fromkeys(names, shared), shared)
+        yield f"SRAT, {label}", Luts(dict.fromkeys(names, shared), shared)
     yield "A spline for each frame and camera", one_map_each(pairs, fit_spline)
     yield "color-matcher for each camera, given our couples", one_map_each(pairs, monge_kantorovich)
 

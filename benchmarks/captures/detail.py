@@ -15,6 +15,7 @@ from closeup import (
     fit_grade,
 )
 from closeup.capture.texture.retexture import Retexturer
+from closeup.geometry.bake import Bands
 from closeup.geometry.islands import island_mask
 from closeup.imaging.pictures import to_float, to_uint8
 from closeup.superres.upscale import upscale_pixels
@@ -46,7 +47,7 @@ def in_order(order, scene, tables, options):
         if stage == "enlarge frames":
             views = [View(upscale_pixels(v.picture, 2, options), v.camera.scaled(2)) for v in views]
         if stage == "bake":
-            (atlas,) = Retexturer(scene.mesh, views, [atlas]).bake([atlas])
+            (atlas,) = Retexturer(scene.mesh, [atlas]).bake(views, [atlas], Bands())
         # The texels that no camera sees go through each stage with the frames.
         if stage.startswith("colour"):
             atlas = apply_table(tables.atlas, atlas)

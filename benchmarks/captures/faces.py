@@ -8,10 +8,10 @@ import numpy as np
 from benchmarks.captures.detail import FAR
 from benchmarks.captures.takes import arguments, simulated, table
 from closeup import CaptureOptions, finish_scene, fit_grade
+from closeup.capture.faces import find_faces_on_mesh, portrait_camera, restore_performers
 from closeup.geometry.render import render
 from closeup.imaging.measure import psnr_y, ssim_y
 from closeup.imaging.pictures import to_float
-from closeup.workflows.capture.faces import find_faces_on_mesh, portrait_camera, restore_performers
 
 
 def main():

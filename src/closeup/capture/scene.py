@@ -30,8 +30,7 @@ class Scene:
 
     def atlases_or_blanks(self, size: int) -> list[Picture]:
         """The atlases; or for a mesh that has none, a black one for each page that it uses."""
-        count = 1 if self.mesh.pages is None else int(self.mesh.pages.max()) + 1
-        return self.atlases or [Picture(np.zeros((size, size, 3), np.uint8))] * count
+        return self.atlases or [Picture(np.zeros((size, size, 3), np.uint8))] * self.mesh.page_count
 
     def shrunk(self, size: int) -> Scene:
         """The scene with no view larger than `size` pixels."""
@@ -76,4 +75,4 @@ def shrink_view(view: View, factor: float) -> View:
     mask = view.mask
     if mask is not None:
         mask = resize(mask.astype(np.float32), camera.width, camera.height) > 0.9
-    return View(resize(view.picture, camera.width, camera.height), camera, mask)
+    return View(resize(view.picture, camera.width, camera.height), camera, mask, view.weight)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from closeup.arrays import Mask, Plane, Rgb, RgbFloat
 from closeup.geometry.camera import Camera
 from closeup.geometry.mesh import Mesh
 from closeup.geometry.parallel import in_bands, kernel
@@ -17,25 +18,35 @@ from closeup.geometry.texels import Texels
 from closeup.geometry.visibility import Visibility, find_visibility, unoccluded
 from closeup.imaging.filters import masked_blur
 
-_BAND_STEP = 4  # pixels: broad colour is kept at a quarter of the picture's size
+_MIDDLE_OF_RANGE = np.float32(2**20)  # so that high powers of small weights fit in a float32
 _unoccluded = kernel(unoccluded)
 
 
 @dataclass(frozen=True)
 class View:
-    """A picture (H, W, 3), its camera, and optionally where it shows the subject."""
+    """A picture, its camera, and optionally where it shows the subject."""
 
-    picture: NDArray
+    picture: Rgb
     camera: Camera
-    mask: NDArray[np.bool_] | None = None
+    mask: Mask | None = None
+    weight: Plane | None = None  # how far each part is to be believed, from 0 to 1, at any size
+
+
+@dataclass(frozen=True)
+class Bands:
+    """Where broad colour ends and detail begins, and how much each favours the best view."""
+
+    sigma: float = 6.0  # pixels
+    broad_power: int = 1  # of how squarely a view sees the surface
+    detail_power: int = 3  # of its pixels on a unit of the surface
 
 
 @dataclass(frozen=True)
 class Baked:
     """An atlas with its gutters and unseen texels still zero: see `closeup.geometry.fill`."""
 
-    colour: NDArray[np.float32]  # (H, W, 3)
-    weight: NDArray[np.float32]  # (H, W): 0 unseen, 1 for each view that sees it square on
+    colour: RgbFloat
+    weight: Plane  # 0 unseen, 1 for each view that sees it square on
 
 
 def bake(
@@ -54,17 +65,18 @@ def bake(
 class Baker:
     """Takes one view at a time, so that memory does not grow with the number of cameras."""
 
-    def __init__(self, texels: Texels) -> None:
-        self._texels = texels
+    def __init__(self, texels: Texels, bands: Bands | None = None) -> None:
+        self._texels, self._bands = texels, bands or Bands()
         self._sums = np.zeros((len(texels.places), 8), np.float32)  # RGB and weight, in two bands
         self._first_resolution = 0.0
 
-    def add(self, visibility: Visibility, picture: NDArray[np.floating]) -> None:
-        """Add the picture (H, W, 3) that the camera of `visibility` took."""
-        self.add_bands(visibility, *split_bands(np.asarray(picture, np.float32), visibility.weight))
+    def add(self, visibility: Visibility, picture: RgbFloat) -> None:
+        """Add the picture that the camera of `visibility` took."""
+        bands = split_bands(np.asarray(picture, np.float32), visibility.weight, self._bands.sigma)
+        self.add_bands(visibility, *bands)
 
-    def add_bands(self, visibility: Visibility, broad: NDArray, detail: NDArray) -> None:
-        """Add a picture that `split_bands` has taken apart."""
+    def add_bands(self, visibility: Visibility, broad: RgbFloat, detail: RgbFloat | None) -> None:
+        """Add a picture that `split_bands` has taken apart, or a whole one as the broad band."""
         depths = visibility.points[visibility.facing > 0, 2]
         if not (depths > 0).any() or min(visibility.weight.shape) < 2:
             return
@@ -77,7 +89,13 @@ class Baker:
             (texels.starts, texels.barycentric),
             np.ascontiguousarray(visibility.mesh.triangles, np.int32),
             np.column_stack([visibility.points, visibility.facing]).astype(np.float32),
-            (visibility.raster.depth, visibility.weight, broad, detail),
+            (
+                visibility.raster.depth,
+                visibility.weight,
+                broad,
+                broad if detail is None else detail,
+            ),
+            (self._bands.broad_power, 0 if detail is None else self._bands.detail_power),
             np.float32(visibility.camera.focal),
             np.float32(visibility.camera.focal / self._first_resolution),
             self._sums,
@@ -94,9 +112,9 @@ class Baker:
         return baked
 
 
-def split_bands(picture: NDArray[np.float32], view_weight: NDArray) -> tuple[NDArray, NDArray]:
+def split_bands(picture: RgbFloat, weight: Plane, sigma: float) -> tuple[RgbFloat, RgbFloat]:
     """Broad colour, which takes nothing from pixels of no weight, and the detail left over."""
-    broad = masked_blur(picture, view_weight, 1.5 * _BAND_STEP, _BAND_STEP)
+    broad = masked_blur(picture, weight, sigma, max(1, int(sigma / 1.5)))
     return broad, np.ascontiguousarray(picture - broad)
 
 
@@ -108,6 +126,7 @@ def _gather(
     triangles: NDArray,
     points: NDArray,
     layers: tuple[NDArray, NDArray, NDArray, NDArray],
+    powers: tuple[int, int],
     focal: float,
     zoom: float,
     sums: NDArray,
@@ -141,7 +160,8 @@ def _gather(
             w11 = down * right
             w10, w01 = down - w11, right - w11
             w00 = one - down - w01
-            weight = (share0 * a[3] + share1 * b[3] + share2 * c[3]) * (
+            facing = share0 * a[3] + share1 * b[3] + share2 * c[3]
+            weight = facing * (
                 w00 * view_weight[i, j]
                 + w01 * view_weight[i, j1]
                 + w10 * view_weight[i1, j]
@@ -150,10 +170,10 @@ def _gather(
             if weight < 1e-3:
                 continue
             # Pixels on a unit of surface go as the cosine times the square of the resolution.
-            density = weight * (zoom / z) * (zoom / z)
-            sharp = density * density * density
+            density, sharp = weight * (zoom / z) * (zoom / z), _MIDDLE_OF_RANGE
+            for _ in range(powers[0] - 1):
+                weight *= facing
             sums[texel, 3] += weight
-            sums[texel, 7] += sharp
             for k in range(3):
                 sums[texel, k] += weight * (
                     w00 * broad[i, j, k]
@@ -161,6 +181,12 @@ def _gather(
                     + w10 * broad[i1, j, k]
                     + w11 * broad[i1, j1, k]
                 )
+            if not powers[1]:
+                continue
+            for _ in range(powers[1]):
+                sharp *= density
+            sums[texel, 7] += sharp
+            for k in range(3):
                 sums[texel, 4 + k] += sharp * (
                     w00 * detail[i, j, k]
                     + w01 * detail[i, j1, k]
@@ -179,9 +205,10 @@ def _blend(
     first: int, end: int, sums: NDArray, places: NDArray, colour: NDArray, weight: NDArray
 ) -> None:
     for texel in range(first, end):
-        if sums[texel, 7] > 0:
+        if sums[texel, 3] > 0:
             weight[places[texel]] = sums[texel, 3]
+            sharp = max(sums[texel, 7], np.float32(1e-35))
             for k in range(3):
                 colour[places[texel], k] = (
-                    sums[texel, k] / sums[texel, 3] + sums[texel, 4 + k] / sums[texel, 7]
+                    sums[texel, k] / sums[texel, 3] + sums[texel, 4 + k] / sharp
                 )

@@ -4,21 +4,28 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from closeup.arrays import Integers, Mask
 
-def pad_gutters(atlas: NDArray, covered: NDArray[np.bool_], width: float = 8) -> NDArray:
+
+def pad_gutters(atlas: NDArray, covered: Mask, width: float = 8) -> NDArray:
     """A copy in which texels within `width` of an island take the nearest island texel's value."""
     padded = np.array(atlas, order="C")
+    gutter, source = gutter_sources(covered, width)
+    flat = padded.reshape(covered.size, -1)
+    flat[gutter] = flat[source]
+    return padded
+
+
+def gutter_sources(covered: Mask, width: float = 8) -> tuple[Integers, Integers]:
+    """The texels that `pad_gutters` fills, and those that they copy, in the flattened atlas."""
     if covered.all() or not covered.any():
-        return padded
+        return np.zeros(0, int), np.zeros(0, int)
     distance, nearest = cv2.distanceTransformWithLabels(
         (~covered).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
     )
     gutter = np.flatnonzero((distance <= width) & ~covered)
-    flat = padded.reshape(covered.size, -1)
     # OpenCV numbers the covered texels from 1, in reading order.
-    labels = nearest.ravel()[gutter].astype(np.intp)
-    flat[gutter] = flat[np.flatnonzero(covered)[labels - 1]]
-    return padded
+    return gutter, np.flatnonzero(covered)[nearest.ravel()[gutter].astype(np.intp) - 1]
 
 
 def fill_holes(picture: NDArray[np.floating], known: NDArray) -> NDArray[np.float32]:

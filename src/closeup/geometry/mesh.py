@@ -38,6 +38,11 @@ class Mesh:
         )
         return sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-300)
 
+    @cached_property
+    def welded_triangles(self) -> NDArray[np.int64]:
+        """The triangles with one index for each place, (T, 3): glTF repeats vertices at seams."""
+        return np.unique(self.vertices, axis=0, return_inverse=True)[1].ravel()[self.triangles]
+
     def uv_corners(self) -> NDArray[np.float64]:
         """Each triangle's UVs, (T, 3, 2), moved by whole repeats so that its middle is in 0..1."""
         return self._uv_corners
@@ -48,6 +53,10 @@ class Mesh:
             raise ValueError("this mesh has no UVs")
         corners = np.asarray(self.uvs, np.float64)[self.uv_triangles]
         return corners - np.floor(corners.mean(axis=1, keepdims=True))
+
+    @property
+    def page_count(self) -> int:
+        return 1 if self.pages is None else int(self.pages.max()) + 1
 
     def on_page(self, page: int) -> NDArray[np.bool_]:
         """Which triangles use that atlas, (T,)."""

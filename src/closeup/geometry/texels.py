@@ -1,10 +1,13 @@
 """The texels of an atlas that lie on the mesh, grouped by triangle."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from closeup.arrays import Integers
+from closeup.geometry.fill import gutter_sources
 from closeup.geometry.mesh import Mesh
 from closeup.geometry.parallel import kernel
 from closeup.geometry.rasterise import rasterise_uvs
@@ -23,6 +26,16 @@ class Texels:
     def triangle(self) -> NDArray[np.int64]:
         """Each texel's triangle, (N,)."""
         return np.arange(len(self.starts) - 1).repeat(np.diff(self.starts))
+
+    @cached_property
+    def _gutters(self) -> tuple[Integers, Integers]:
+        return gutter_sources(self.covered)
+
+    def pad(self, atlas: NDArray) -> NDArray:
+        """`pad_gutters` in place, which is quicker for many atlases of one layout."""
+        flat = atlas.reshape(self.covered.size, -1, copy=False)
+        flat[self._gutters[0]] = np.take(flat, self._gutters[1], axis=0)
+        return atlas
 
     def to_atlas(self, values: NDArray) -> NDArray:
         """One value a texel, (N, ...), as a picture (H, W, ...) that is zero between islands."""

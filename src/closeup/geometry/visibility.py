@@ -66,14 +66,14 @@ def find_visibility(
     distance = cv2.distanceTransform(smooth.view(np.uint8), cv2.DIST_L2, 3)
     weight: NDArray = np.clip((np.minimum(distance, 1e4) - max(erode - 1, 0)) / feather, 0, 1)
     points = camera.project_with_depth(mesh.vertices)
-    return Visibility(mesh, camera, raster, points, _facing(mesh, camera, raster), weight)
+    facing = np.clip((cosines(mesh, camera, raster) - _GRAZING) / (1 - _GRAZING), 0, 1)
+    return Visibility(mesh, camera, raster, points, facing, weight)
 
 
-def _facing(mesh: Mesh, camera: Camera, raster: Raster) -> Annotated[Floats, "V"]:
+def cosines(mesh: Mesh, camera: Camera, raster: Raster) -> Annotated[Floats, "V"]:
+    """Between each vertex's outward normal and its ray to the camera."""
     rays = camera.centre - mesh.vertices
     cosine = np.einsum("vi,vi->v", mesh.normals, rays) / np.linalg.norm(rays, axis=1)
     # Mirrored exports wind their triangles the other way: outside is the side that is seen.
     seen = raster.triangle[::4, ::4]
-    if cosine[mesh.triangles[seen[seen >= 0], 0]].sum() < 0:
-        cosine = -cosine
-    return np.clip((cosine - _GRAZING) / (1 - _GRAZING), 0, 1)
+    return -cosine if cosine[mesh.triangles[seen[seen >= 0], 0]].sum() < 0 else cosine

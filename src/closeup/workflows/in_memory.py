@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closeup.arrays import Mask
+from closeup.capture import pipeline
 from closeup.capture.colour import grade
 from closeup.capture.colour.table import apply_table as through_table
 from closeup.capture.matching import shots
+from closeup.capture.plan import with_helpful_steps
 from closeup.capture.scene import Scene
-from closeup.capture.texture import finish
 from closeup.errors import CloseupError, UsageError
 from closeup.geometry.bake import View
 from closeup.imaging.pictures import Picture, as_mask, as_picture, require_pixels, to_depth
@@ -92,19 +93,20 @@ def fit_grade(
     """The tables that bring a take's cameras and atlases to the stills' colours."""
     if not scenes:
         raise UsageError("No scene; give at least one.")
-    return grade.fit_grade([_checked_scene(scene) for scene in scenes], stills, method)
+    scenes = [_checked_scene(scene) for scene in scenes]
+    return with_helpful_steps(scenes, grade.fit_grade(scenes, stills, method), method)[0]
 
 
 @checked
 def finish_scene(
     scene: Scene,
-    tables: grade.Tables,
+    tables: grade.Luts,
     options: CaptureOptions | None = None,
     *,
     weights: Path | None = None,
     blank_size: Annotated[int, Within(1, 8192)] = 1024,
     islands: bool = True,
-) -> finish.Finished:
+) -> pipeline.Finished:
     """Correct, re-texture and enlarge one frame. `weights` is a tuned network to use.
 
     A mesh without an atlas counts as having one of `blank_size`. Without `islands` the atlas is
@@ -116,7 +118,7 @@ def finish_scene(
         *_NETWORK_OPTIONS, "scale", "method", *untuned, because="it is capture_take's"
     )
     scene = _checked_scene(scene)
-    return finish.finish_scene(
+    return pipeline.finish_scene(
         scene, tables, options, weights=weights, blank_size=blank_size, islands=islands
     )
 

@@ -73,5 +73,5 @@ def test_an_atlas_is_doubted_only_as_far_as_the_cameras_disagree_with_it(filmed)
         fit_grade([replace(filmed.scene, views=views, atlases=[Picture(to_uint8(atlas))])], [])
         for atlas in (filmed.atlas, to_float(filmed.atlas) * blotches)
     )
-    assert clean.tables.atlas_doubt < 0.2
-    assert blotchy.tables.atlas_doubt == 1
+    assert clean.tables.blend_weight < 0.2
+    assert blotchy.tables.blend_weight == 1

@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from closeup.capture.colour.table import Tables, tabulate
-from closeup.capture.texture.finish import finish_scene
+from closeup.capture.colour.table import Luts, tabulate
+from closeup.capture.pipeline import finish_scene
 from closeup.capture.texture.retexture import Retexturer
 from closeup.geometry.bake import View, bake
 from closeup.geometry.texels import map_texels
@@ -28,7 +28,7 @@ def ideal(filmed):
 
 
 def finish(scene, **options):
-    tables = Tables({view.camera.name: tabulate() for view in scene.views}, tabulate())
+    tables = Luts({view.camera.name: tabulate() for view in scene.views}, tabulate())
     return finish_scene(scene, tables, CaptureOptions(**options)).atlases
 
 
@@ -64,16 +64,14 @@ def test_frames_a_pixel_off_are_aligned(filmed, ideal):
 def test_unseen_texels_come_from_the_corrected_original(ideal):
     scene, _, unseen = ideal
     flat = replace(scene, atlases=[Picture(np.full((512, 512, 3), 100, np.uint8))])
-    tables = Tables(
-        {view.camera.name: tabulate() for view in scene.views}, tabulate(lambda c: c / 2)
-    )
+    tables = Luts({view.camera.name: tabulate() for view in scene.views}, tabulate(lambda c: c / 2))
     result = finish_scene(flat, tables, CaptureOptions(scale=1)).atlases[0].rgb
     assert unseen.any() and (result[unseen] == 50).all()
 
 
 def test_without_an_original_they_come_from_nearby_on_the_body(filmed, ideal):
     scene, _, unseen = ideal
-    (result,) = Retexturer(scene.mesh, scene.views, [filmed.atlas]).bake(None)
+    (result,) = Retexturer(scene.mesh, [filmed.atlas]).bake(scene.views)
     soles = unseen & (abs(np.arange(512)[:, None] - 230) < 20) & (np.arange(512) > 290)
     assert result[unseen].max(axis=1).min() > 0.02
     red, _, blue = np.median(result[soles], axis=0)
@@ -101,7 +99,7 @@ def test_frames_do_not_tint_an_atlas_that_is_beyond_doubt(filmed, ideal):
     reddened = {v.camera.name: tabulate(lambda c: c + np.array([0.03, 0, 0])) for v in scene.views}
 
     def red_added(doubt):
-        tables = Tables(reddened, tabulate(), atlas_doubt=doubt)
+        tables = Luts(reddened, tabulate(), blend_weight=doubt)
         result = finish_scene(scene, tables, CaptureOptions(scale=1)).atlases[0].rgb
         return 255 * (to_float(result) - to_float(filmed.atlas))[seen, 0].mean()
 

@@ -1,9 +1,9 @@
 import numpy as np
 
 from closeup import CaptureOptions, Picture, Scene
+from closeup.capture.faces import restore_performers
 from closeup.geometry.mesh import Mesh
 from closeup.imaging.resample import bicubic
-from closeup.workflows.capture.faces import restore_performers
 
 
 def test_each_performers_face_is_restored_and_nothing_else_changes(sharp_crop):

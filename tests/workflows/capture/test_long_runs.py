@@ -45,7 +45,7 @@ def test_saved_tables_without_a_doubt_still_open(reference, tmp_path):
     with np.load(saved) as arrays:
         np.savez(copy, **{name: arrays[name] for name in arrays if name != "atlas_doubt"})
     tables = read_tables(tmp_path)
-    assert tables.atlas_doubt == 1
+    assert tables.blend_weight == 1
     np.testing.assert_array_equal(tables.atlas, read_tables(reference).atlas)
 
 

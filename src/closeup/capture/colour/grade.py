@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from closeup.capture.colour.agree import Agreement, agree
+from closeup.capture.colour.photometric import Calibration, calibrate
+from closeup.capture.colour.soundness import sound_table
 from closeup.capture.colour.spline import average_spline
-from closeup.capture.colour.table import ColourMap, Table, Tables, tabulate
+from closeup.capture.colour.table import ColourMap, Luts, Table, tabulate
 from closeup.capture.colour.transfer import fit_to_stills, trustworthy
 from closeup.capture.matching.couples import (
     Couple,
@@ -32,7 +33,7 @@ _UNSEEN = 0.06  # the distance in sRGB from every colour of the couples
 class Grade:
     """The tables, and what they were learnt from."""
 
-    tables: Tables
+    tables: Luts
     up: NDArray[np.float64]
     scene: Scene  # the key frame of the couples
     couples: list[Couple] = field(default_factory=list)
@@ -43,31 +44,33 @@ class Grade:
 def fit_grade(scenes: Sequence[Scene], stills: Sequence[Shot], method: Method = "studio") -> Grade:
     """Without stills that match, the cameras are brought to the colours of the take's atlases."""
     names = {view.camera.name for scene in scenes for view in scene.views}
-    agreement = agree(scenes)
-    scene, pages, up = _likeliest_pose(scenes, agreement, stills)
+    calibration = calibrate(scenes)
+    scene, pages, up = _likeliest_pose(scenes, calibration, stills)
     ring = list(orbit_shots(scene.mesh, pages, up, _DIRECTIONS)) if stills else []
-    couples = _pair(scene, ring, up, agreement, stills, method) if ring else []
+    couples = _pair(scene, ring, up, calibration, stills, method) if ring else []
     if method == "srat":
         pairs = [(couple.shot.colours, couple.still.colours) for couple in couples]
         shared: ColourMap = average_spline(pairs) if pairs else np.asarray
-        tables, atlas_table = dict.fromkeys(sorted(names), tabulate(shared)), tabulate(shared)
+        atlas_table = sound_table(shared)
+        tables = dict.fromkeys(sorted(names), atlas_table)
     else:
-        shared = fit_to_stills(couples) if couples else agreement.to_atlas
-        tables = {name: _chain(own, shared) for name, own in agreement.cameras.items()}
-        atlas_table = _chain(agreement.atlas, shared) if couples else tabulate()
+        shared = fit_to_stills(couples) if couples else calibration.to_atlas
+        tables = {name: _chain(own, shared) for name, own in calibration.cameras.items()}
+        atlas_table = _chain(calibration.atlas, shared) if couples else tabulate()
     shares = (_body_covered(scene, couples), _unseen(ring, couples)) if couples else ()
-    found = Tables(tables, atlas_table, agreement.atlas_is_true, agreement.atlas_doubt)
+    grey = frozenset(name for name, own in calibration.cameras.items() if own.monochrome)
+    found = Luts(tables, atlas_table, calibration.atlas_is_true, calibration.blend_weight, grey)
     return Grade(found, up, scene, couples, *shares)
 
 
 def _likeliest_pose(
-    scenes: Sequence[Scene], agreement: Agreement, stills: Sequence[Shot]
+    scenes: Sequence[Scene], calibration: Calibration, stills: Sequence[Shot]
 ) -> tuple[Scene, list[NDArray], NDArray]:
     """The key frame and the up axis that look most like the stills, with that frame's atlases."""
     up = find_up(scenes[0].mesh, [view.camera for view in scenes[0].views])
     if not stills:
         return scenes[0], [], up
-    previews = [agreement.preview(scene) for scene in scenes]
+    previews = [calibration.preview(scene) for scene in scenes]
 
     def likeness(index: int, axis: NDArray) -> float:
         shots = list(orbit_shots(scenes[index].mesh, previews[index], axis, 6, size=160))
@@ -85,7 +88,7 @@ def _pair(
     scene: Scene,
     ring: list[Shot],
     up: NDArray,
-    agreement: Agreement,
+    calibration: Calibration,
     stills: Sequence[Shot],
     method: Method,
 ) -> list[Couple]:
@@ -93,12 +96,12 @@ def _pair(
     if method == "srat":
         return trustworthy(still_for_each_shot(frames or ring[::3], stills))
     if frames and all(shot.iuv is not None for shot in (*frames, *stills)):
-        ring = [shot.recoloured(agreement.cameras[shot.name]) for shot in frames]
+        ring = [shot.recoloured(calibration.cameras[shot.name]) for shot in frames]
     return trustworthy(shot_for_each_still(ring, stills))
 
 
 def _chain(first: ColourMap, second: ColourMap) -> Table:
-    return tabulate(lambda colours: second(first(colours)))
+    return sound_table(lambda colours: second(first(colours)))
 
 
 def _body_covered(scene: Scene, couples: Sequence[Couple]) -> float:

@@ -1,81 +1,188 @@
-"""Bringing all cameras to one response, by the surface points that they see in common."""
+"""Bringing all cameras to one response, by the surface points that they see in common.
+
+Each camera gets a gain a channel, as in Brown and Lowe's panoramas (2007). Curves and crosstalk are
+added only as far as they bring together pairs of views that they were not fitted to.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy import sparse
 
-from closeup.capture.colour.response import Response, ResponseFit, unclipped
-from closeup.capture.surface import SurfacePoints, sample
-from closeup.geometry.visibility import Visibility
-from closeup.imaging.filters import blur, grey, masked_blur
+from closeup.arrays import Floats, Integers, Points3, Vector, Vector3
+from closeup.capture.colour.observations import Observed
+from closeup.capture.colour.response import earned_share
+from closeup.imaging.pictures import LUMA_WEIGHTS
 
-EVIDENCE = 400
-_ROUNDS = 15
-_LEAST_POINTS = 30
-_PATCHES_ACROSS = 250  # the blur's sigma, as a share of the performer's size: about 7 mm
+EVIDENCE = 400  # Neighbouring points err together: a camera's count as this many independent ones.
+
+# The prior's deviations: gain, black level, gamma, S-curve, and crosstalk from two channels.
+_DEVIATIONS = np.array([0.05, 0.02, 0.08, 0.05, 0.04, 0.04])
+_LOG_GAIN_DEVIATION = np.array([1.0])
+_PAIRS = 30_000
+_FOLDS = 3
+_ROUNDS = 4
+_ODD = 0.25  # a log gain this far from the middle camera's: badly exposed
+_LEAST_NOISE = 0.002
 
 
 @dataclass(frozen=True)
-class Observed:
-    """What one camera, or the take's own atlas, says of each surface point."""
+class CameraResponse:
+    """A map into the cameras' common response. By default it changes nothing."""
 
-    colours: NDArray  # (N, 3)
-    weight: NDArray  # (N,), 0 where it says nothing
+    gain: Vector3 = field(default_factory=lambda: np.ones(3))
+    weights: Annotated[Floats, "3 6"] = field(default_factory=lambda: np.zeros((3, 6)))
+    monochrome: bool = False
 
-    @staticmethod
-    def join(parts: Sequence[Observed]) -> Observed:
-        """The points of several frames, one after another."""
-        return Observed(
-            *(np.concatenate(c) for c in zip(*((p.colours, p.weight) for p in parts), strict=True))
-        )
+    def __call__(self, colours: Points3) -> Points3:
+        gained = colours * self.gain
+        return gained + np.einsum("nct,ct->nc", _terms(gained), self.weights)
 
 
-def observe(
-    points: SurfacePoints, visibility: Visibility, picture: NDArray[np.float32]
-) -> Observed:
-    """The colour round each point. Flat patches count most: a slight misfit cannot change them."""
-    sigma = max(1.0, max(visibility.weight.shape) / _PATCHES_ACROSS)
-    luma = grey(picture)
-    variance = np.maximum(blur(luma**2, sigma) - blur(luma, sigma) ** 2, 0)
-    pixels, quality = points.seen_in(visibility)
-    colours = sample(masked_blur(picture, visibility.weight > 0, sigma), pixels)
-    flatness = 1 / (1 + sample(variance, pixels)[:, 0] / 0.04**2)
-    return Observed(colours, quality**2 * flatness * unclipped(colours))
+@dataclass(frozen=True)
+class _Pairs:
+    """Two cameras' colours of one point, many times over."""
+
+    cameras: Annotated[Integers, "N 2"]
+    colours: Annotated[Floats, "N 2 3"]
+    weight: Vector
+
+    def __getitem__(self, chosen: np.ndarray) -> _Pairs:
+        return _Pairs(self.cameras[chosen], self.colours[chosen], self.weight[chosen])
 
 
-def harmonise(cameras: Sequence[Observed]) -> tuple[list[Response], Observed]:
-    """A map for each camera into the cameras' mean response, and the points' colours in it."""
-    weights = np.stack([camera.weight for camera in cameras])
-    total = weights.sum(axis=0)
-    # A pair is as good as the weaker of its two sides.
-    paired = weights * (total - weights) / np.maximum(total, 1e-9)
-    shared = {i: w > 0.01 for i, w in enumerate(paired) if (w > 0.01).sum() >= _LEAST_POINTS}
-    fits = {i: ResponseFit(cameras[i].colours[used], EVIDENCE) for i, used in shared.items()}
-    mapped = np.stack([camera.colours for camera in cameras]).astype(np.float64)
-
-    def consensus() -> NDArray:
-        return np.einsum("cn,cnk->nk", weights, mapped) / np.maximum(total, 1e-9)[:, None]
-
-    raw = consensus()
-    for _ in range(_ROUNDS if fits else 0):
-        target = _anchor(consensus(), raw, total)
-        for index, fit in fits.items():
-            fit.step(target[shared[index]], paired[index, shared[index]])
-            mapped[index, shared[index]] = fit.mapped
-    responses = [fits[i].response if i in fits else Response() for i in range(len(cameras))]
+def harmonise(cameras: Sequence[Observed]) -> tuple[list[CameraResponse], Observed]:
+    """A map for each camera into the cameras' common response, and the points' colours in it."""
+    count, grey = len(cameras), _monochrome(cameras)
+    pairs = _draw_pairs(cameras)
+    gains, usual = np.ones((count, 3)), ~grey
+    weights = np.zeros((count, 3, len(_DEVIATIONS)))
+    if len(pairs.weight):
+        gains, usual = _gains(pairs, grey, cameras)
+        gained = _Pairs(pairs.cameras, pairs.colours * gains[pairs.cameras], pairs.weight)
+        weights = _validated_curves(gained[usual[pairs.cameras].all(axis=1)], count)
+    responses = [CameraResponse(*own) for own in zip(gains, weights, grey.tolist(), strict=True)]
+    votes = (
+        np.stack([camera.weight for camera in cameras]) * np.where(usual, 1, 0.01 * ~grey)[:, None]
+    )
     mapped = np.stack([r(camera.colours) for r, camera in zip(responses, cameras, strict=True)])
-    return responses, Observed(consensus(), total)
+    total = votes.sum(axis=0)
+    common = np.einsum("cn,cnk->nk", votes, mapped) / np.maximum(total, 1e-9)[:, None]
+    return responses, Observed(common, total)
 
 
-def _anchor(consensus: NDArray, raw: NDArray, weight: NDArray) -> NDArray:
-    """Cameras would agree best on a flat grey; hold the mean and spread of brightness and hue."""
+def _monochrome(cameras: Sequence[Observed]) -> np.ndarray:
+    """Which cameras see no colour where others do."""
+    chroma = np.array(
+        [np.average(np.ptp(c.colours, axis=1), weights=c.weight + 1e-12) for c in cameras]
+    )
+    seeing = np.array([camera.weight.any() for camera in cameras])
+    return seeing & (chroma < min(0.004, 0.2 * chroma.max()))
 
-    def moments(colours: NDArray) -> tuple[NDArray, NDArray]:
-        covariance = np.cov(colours.T, aweights=weight) + 0.03**2 * np.eye(3)
-        variances, axes = np.linalg.eigh(covariance)
-        return np.average(colours, axis=0, weights=weight), axes * np.sqrt(variances) @ axes.T
 
-    (mean, spread), (raw_mean, raw_spread) = moments(consensus), moments(raw)
-    return (consensus - mean) @ np.linalg.solve(spread, raw_spread) + raw_mean
+def _draw_pairs(cameras: Sequence[Observed]) -> _Pairs:
+    """For each point, pairs of the cameras that see it, the better ones more often."""
+    weights = np.stack([camera.weight for camera in cameras], axis=1)
+    points = np.flatnonzero((weights > 0.005).sum(axis=1) > 1)
+    points = np.resize(points, min(_PAIRS, 4 * len(points)))
+    # The two largest of these keys are a draw without replacement (Efraimidis and Spirakis 2006).
+    keys = np.sqrt(weights[points]) / np.random.default_rng(0).exponential(
+        size=weights[points].shape
+    )
+    chosen = np.sort(np.argsort(-keys, axis=1)[:, [0, min(1, len(cameras) - 1)]], axis=1)
+    colours = np.stack([camera.colours for camera in cameras], axis=1)[points[:, None], chosen]
+    return _Pairs(chosen, colours.astype(float), weights[points[:, None], chosen].min(axis=1))
+
+
+def _gains(
+    pairs: _Pairs, grey: np.ndarray, cameras: Sequence[Observed]
+) -> tuple[Annotated[Floats, "N 3"], np.ndarray]:
+    """Each camera's gains, and whether it is a usual one, whose mean exposure all are given."""
+    colours, with_grey = np.maximum(pairs.colours, 0.004), grey[pairs.cameras].any(axis=1)
+    colours[with_grey] = (colours[with_grey] @ LUMA_WEIGHTS)[..., None]
+    ones, logs = np.ones((len(colours), 2, 1)), np.zeros((len(grey), 3))
+    for channel, values in enumerate(colours.transpose(2, 0, 1)):
+        # Noise in a logarithm goes as one over the value. A grey camera says nothing of balance.
+        weight = (
+            pairs.weight * np.minimum(values.min(axis=1), 0.4) ** 2 * np.where(with_grey, 0.01, 1)
+        )
+        gap = np.log(values[:, 0] / values[:, 1])
+        logs[:, channel] = _solve(pairs.cameras, ones, gap, weight, _LOG_GAIN_DEVIATION, len(grey))[
+            :, 0
+        ]
+    # Where the count does not settle which cameras are the usual ones, good exposure does.
+    paired = np.isin(np.arange(len(grey)), pairs.cameras)
+    level = np.array(
+        [np.average(c.colours.mean(axis=1), weights=c.weight + 1e-12) for c in cameras]
+    )
+    votes = paired * ~grey * (1 - 0.1 * abs(level - 0.4)) + 1e-9
+    middle = np.quantile(logs, 0.5, axis=0, weights=votes, method="inverted_cdf")
+    away = abs(logs - middle).max(axis=1) + 99 * (grey | ~paired)
+    usual = (away <= max(_ODD, away.min())) & ~grey
+    logs -= logs[usual].mean(axis=0) if usual.any() else 0
+    logs[grey] = logs[grey].mean(axis=1, keepdims=True)
+    return np.exp(logs * paired[:, None]), usual
+
+
+def _validated_curves(pairs: _Pairs, count: int) -> Annotated[Floats, "N 3 6"]:
+    _, couple = np.unique(pairs.cameras @ (count, 1), return_inverse=True)
+    if couple.max(initial=0) + 1 < _FOLDS:
+        return np.zeros((count, 3, len(_DEVIATIONS)))
+    terms, gaps = _terms(pairs.colours), pairs.colours[:, 0] - pairs.colours[:, 1]
+
+    def fit(used: np.ndarray) -> Annotated[Floats, "N 3 6"]:
+        cameras, weight = pairs.cameras[used], pairs.weight[used]
+        solved = [
+            _solve(cameras, terms[used, :, c], gaps[used, c], weight, _DEVIATIONS, count)
+            for c in range(3)
+        ]
+        return np.stack(solved, axis=1)
+
+    folds = np.random.default_rng(0).permutation(couple.max() + 1)[couple] % _FOLDS
+    left = gaps.copy()
+    for fold in range(_FOLDS):
+        held = folds == fold
+        moves = np.einsum("nsct,nsct->nsc", terms[held], fit(~held)[pairs.cameras[held]])
+        left[held] += moves[:, 0] - moves[:, 1]
+    share = earned_share(gaps, left, pairs.weight)
+    return share * fit(folds >= 0) if share else np.zeros((count, 3, len(_DEVIATIONS)))
+
+
+def _solve(
+    cameras: Annotated[Integers, "N 2"],
+    terms: Annotated[Floats, "N 2 T"],
+    gap: Vector,
+    weight: Vector,
+    deviations: Vector,
+    count: int,
+) -> Annotated[Floats, "C T"]:
+    """The weights of each camera's terms that close the gaps, under Cauchy's loss.
+
+    Cameras would agree best on a flat grey, so the weights' mean over the cameras is held at zero.
+    """
+    size = len(deviations)
+    columns = cameras[..., None] * size + np.arange(size)
+    entries = (terms * [[1], [-1]]).ravel(), columns.ravel(), 2 * size * np.arange(len(gap) + 1)
+    design = sparse.csr_array(entries, (len(gap), count * size))
+    present = np.isin(np.arange(count), cameras).astype(float)
+    prior = np.kron(np.eye(count) + 1e6 * np.outer(present, present), np.diag(deviations**-2.0))
+    solution = np.zeros(count * size)
+    for _ in range(_ROUNDS):
+        misses = abs(gap + design @ solution)
+        typical = np.quantile(misses[::4], 0.5, weights=weight[::4] + 1e-12, method="inverted_cdf")
+        noise = max(float(typical), _LEAST_NOISE)
+        shares = weight / (1 + (misses / (3 * noise)) ** 2)
+        shares *= EVIDENCE * count / (weight.sum() * noise**2 + 1e-30)
+        weighted = design.T @ sparse.diags_array(shares)
+        solution = np.linalg.solve((weighted @ design).toarray() + prior, -(weighted @ gap))
+    return solution.reshape(count, size)
+
+
+def _terms(colours: Annotated[Floats, "... 3"]) -> Annotated[Floats, "... 3 6"]:
+    """All but the gain vanish at white, and all but the black level at black."""
+    x = np.clip(colours, 1e-6, 1)
+    others = [np.roll(x, shift, axis=-1) - x for shift in (1, 2)]
+    curves = [(1 - x) ** 4, x * np.log(x), np.sin(2 * np.pi * x) / (2 * np.pi)]
+    return np.stack([x, *curves, *others], axis=-1)

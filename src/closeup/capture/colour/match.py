@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from closeup.capture.colour.soundness import sound_table
 from closeup.capture.colour.spline import average_spline
-from closeup.capture.colour.table import Table, tabulate
+from closeup.capture.colour.table import Table
 from closeup.capture.colour.transfer import SURE_AGREEMENT, fit_to_stills, match_distributions
 from closeup.capture.matching.couples import Couple, shot_for_each_still, still_for_each_shot
 from closeup.capture.matching.shots import Shot, make_shot
@@ -53,10 +54,10 @@ def match_subjects(pictures: Sequence[Subject], stills: Sequence[Subject], metho
             couples = uncut
     colours = [(couple.shot.colours, couple.still.colours) for couple in couples]
     if method == "srat":
-        return Match(tabulate(average_spline(colours)), couples, whole)
+        return Match(sound_table(average_spline(colours)), couples, whole)
     sure = _sure(couples)
     colour_map = fit_to_stills(sure) if sure else match_distributions(colours)
-    return Match(tabulate(colour_map), sure or couples, whole)
+    return Match(sound_table(colour_map), sure or couples, whole)
 
 
 def _pair(ours: list[Shot], theirs: list[Shot], method: Method) -> list[Couple]:

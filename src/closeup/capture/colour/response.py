@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from scipy.linalg import block_diag
 from scipy.spatial.distance import cdist
 
+from closeup.arrays import Integers, Points3, Vector
+
 _TONE_KNOTS = np.linspace(0, 1, 8)  # in the square root of a value: closer in the shadows
 _CUBE_KNOTS = (np.indices((3, 3, 3)).reshape(3, -1).T + 0.5) / 3
 
@@ -28,6 +30,7 @@ _SHARED, _ALONE = np.array([term[1:] for term in _TERMS.values() for _ in range(
 _PRECISION = np.linalg.inv(
     np.kron(np.ones((3, 3)), np.diag(_SHARED**2)) + np.kron(np.eye(3), np.diag(_ALONE**2))
 )
+_WORTHWHILE = 0.08, 0.16  # shares of the error removed: for none of a richer model, and for all
 _LEAST_NOISE = 0.003
 _VIVID = 0.08  # the chroma at which a miss may be twice as large
 
@@ -84,6 +87,39 @@ def fit_response(source: NDArray, target: NDArray, weight: NDArray, evidence: fl
     for _ in range(6):
         fit.step(target, weight)
     return fit.response
+
+
+def fit_gain(source: Points3, target: Points3, weight: Vector) -> Response:
+    """The simplest map: a gain a channel."""
+    gains = (weight @ target + 1e-9) / (weight @ source + 1e-9)
+    weights = np.zeros((3, len(_SHARED)))
+    weights[:, list(_TERMS).index("gain")] = gains - 1
+    return Response(weights)
+
+
+def validated(
+    rich: Response,
+    source: Points3,
+    target: Points3,
+    weight: Vector,
+    folds: Integers,
+    evidence: float,
+) -> Response:
+    """A gain, moved towards `rich` as far as such a fit predicts folds that it was not given."""
+    simple, fitted = source - target, source - target
+    for fold in np.unique(folds):
+        held = folds == fold
+        given = source[~held], target[~held], weight[~held]
+        simple[held] = fit_gain(*given)(source[held]) - target[held]
+        fitted[held] = fit_response(*given, evidence)(source[held]) - target[held]
+    share, gain = earned_share(simple, fitted, weight), fit_gain(source, target, weight)
+    return Response(gain.weights + share * (rich.weights - gain.weights))
+
+
+def earned_share(simple: Points3, rich: Points3, weight: Vector) -> float:
+    """How much of a richer model to take, from 0 to 1, by both models' held-out misses."""
+    before, after = (weight @ np.linalg.norm(m, axis=1).clip(0, 0.15) for m in (simple, rich))
+    return float(np.interp(1 - after / (before + 1e-12), _WORTHWHILE, (0, 1)))
 
 
 def unclipped(colours: NDArray) -> NDArray[np.bool_]:

@@ -16,13 +16,15 @@ _RUN = 256  # pixels that are placed in the table at once
 
 
 @dataclass(frozen=True)
-class Tables:
-    """All the colour correction of a take."""
+class Luts:
+    """All the colour correction of a take, and how its frames and atlases are to be weighed."""
 
     cameras: dict[str, Table]
     atlas: Table  # for the take's own atlases
     atlas_is_true: bool = True  # False if those are absent, or do not show what the cameras saw
-    atlas_doubt: float = 1.0  # falls to 0 where their colours are already as good as the frames'
+    blend_weight: float = 1.0  # of the frames' colours: 0 if the atlases' are already as good
+    monochrome: frozenset[str] = frozenset()  # cameras
+    skipped: frozenset[str] = frozenset()  # steps of the baking that do not help this take
 
 
 def tabulate(colour_map: ColourMap = np.asarray) -> Table:

@@ -5,7 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.capture.colour.response import Response, ResponseFit, fit_response, unclipped
+from closeup.capture.colour.response import (
+    Response,
+    ResponseFit,
+    fit_response,
+    unclipped,
+    validated,
+)
 from closeup.capture.colour.table import ColourMap
 from closeup.capture.matching.couples import Couple
 from closeup.imaging.filters import blur, grey, masked_blur
@@ -50,14 +56,19 @@ def fit_to_stills(couples: Sequence[Couple]) -> Response:
         return start
     source, target, weight, places = (np.concatenate(parts) for parts in zip(*pairs, strict=True))
     owner = np.arange(len(pairs)).repeat([len(pair[0]) for pair in pairs])
-    fit = ResponseFit(source, _EVIDENCE * sum(max(c.agreement, 0.1) for c in couples))
+    evidence = _EVIDENCE * sum(max(c.agreement, 0.1) for c in couples)
+    fit = ResponseFit(source, evidence)
     fit.mapped = start(source)
     light = np.ones(len(source))
     for turn in range(_ROUNDS):
         fit.step(target / light[:, None], weight)
         if turn > 1:  # The map has the first claim on whatever both could explain.
             light = _lighting(fit.mapped, target, weight * fit.inliers, places, owner)
-    return fit.response
+    # Alternate stills judge each other; a single one's left side judges its right.
+    folds = owner % 2 if len(pairs) > 1 else (places[:, 1] > 0).astype(int)
+    few = np.s_[:: 1 + len(source) // 4000]
+    judged = source[few], (target / light[:, None])[few], (weight * fit.inliers)[few], folds[few]
+    return validated(fit.response, *judged, evidence)
 
 
 def match_distributions(couples: Sequence[tuple[NDArray, NDArray]]) -> Response:

@@ -44,8 +44,8 @@ class Studio:
     """The RMS error of the calibration that the take states, in pixels."""
     masks: bool = False
     own_atlas: Literal["halved", "baked", "blotchy"] = "baked"
-    """The take's atlases are half the true ones' size: the truth through the mean sensor, a bake
-    of the raw frames, or that bake blurred and stained."""
+    """The take's atlases are half the true ones' size: the truth through the mean sensor, a plain
+    blend of the raw frames, or that blend blurred and stained."""
     still_angles: Sequence[float] = tuple(range(10, 360, 45))
     still_pixels: int = 1800
     side_light: float = 0.0
@@ -111,7 +111,7 @@ def _own_atlas(
     padded = pad_gutters(dull, rasterise_uvs(mesh, width, height).covered)
     atlas = to_float(bicubic(padded, width // 2, height // 2))
     if views and studio.own_atlas != "halved":
-        atlas = Retexturer(mesh, views, [atlas]).bake([blur(atlas, 1.5)])[0]
+        atlas = Retexturer(mesh, [atlas]).plain_blend(views, [blur(atlas, 1.5)])[0]
     if studio.own_atlas == "blotchy":
         cells = random.normal(1, 0.06, (20, 20, 1)) + random.normal(0, 0.025, (20, 20, 3))
         atlas = blur(atlas, 1.2) * cv2.resize(

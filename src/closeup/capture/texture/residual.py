@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.capture.texture.alignment import align
 from closeup.geometry.render import look_up, render
 from closeup.geometry.visibility import Visibility
 from closeup.imaging.filters import blur, grey, masked_blur
@@ -24,23 +23,22 @@ def frame_residual(
     frame: NDArray[np.float32],
     atlases: Sequence[NDArray],
     supersample: int,
-    doubt: float,
+    blend_weight: float,
 ) -> NDArray[np.float32]:
     """The frame minus the atlases as this camera would film them, with its noise left out.
 
-    As `doubt` falls from 1 to 0, only the detail in brightness is left.
+    As `blend_weight` falls from 1 to 0, only the detail in brightness is left.
     """
     model = _film(visibility, frame, atlases, supersample)
-    frame = align(frame, model, visibility.weight)
     sigma = _lens_blur(frame, model, visibility.weight)
     residual = frame - blur(model, np.sqrt(sigma**2 - (1 - supersample**-2) / 12))
     smooth = blur(residual, _FINE)
     fine = grey(residual) - grey(smooth)
     fine *= _BOOST * _signal_share(fine * fine, visibility.weight)
-    return smooth - _unwanted(smooth, visibility.weight, doubt) + cv2.merge([fine] * 3)
+    return smooth - _unwanted(smooth, visibility.weight, blend_weight) + cv2.merge([fine] * 3)
 
 
-def _unwanted(smooth: NDArray, weight: NDArray, doubt: float) -> NDArray:
+def _unwanted(smooth: NDArray, weight: NDArray, blend_weight: float) -> NDArray:
     """The middle band's noise and JPEG blocks, and the colour that the atlas has no need of."""
     height, width = weight.shape
     half, weight = (resize(layer, width // 2, height // 2) for layer in (smooth, weight))
@@ -49,7 +47,7 @@ def _unwanted(smooth: NDArray, weight: NDArray, doubt: float) -> NDArray:
     colour = band - luma
     detail = luma * _signal_share(luma[..., 0] ** 2, weight)[..., None]
     tint = colour * _signal_share(grey(colour**2), weight, _COLOUR_STEP)[..., None]
-    unwanted = half - detail - np.float32(doubt) * (half - band + tint)
+    unwanted = half - detail - np.float32(blend_weight) * (half - band + tint)
     return cv2.resize(unwanted, (width, height), interpolation=cv2.INTER_LINEAR)
 
 

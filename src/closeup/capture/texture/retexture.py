@@ -1,33 +1,39 @@
 """Re-texturing a mesh from its corrected camera frames, into its own UVs."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property, partial
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
+from closeup.arrays import Plane, RgbFloat
 from closeup.capture.texture.residual import frame_residual
-from closeup.geometry.bake import Baked, Baker, View, split_bands
-from closeup.geometry.fill import pad_gutters
+from closeup.geometry.bake import Baked, Baker, Bands, View, split_bands
+from closeup.geometry.inpaint import inpaint_surface
 from closeup.geometry.mesh import Mesh
 from closeup.geometry.parallel import ahead
 from closeup.geometry.texels import Texels, map_texels
-from closeup.geometry.visibility import Visibility, find_visibility
+from closeup.geometry.visibility import Visibility, cosines, find_visibility
 from closeup.imaging.pictures import to_float
 
-Atlas = NDArray[np.float32]
+type Layer = tuple[Visibility, RgbFloat, RgbFloat | None]  # with broad colour, and any detail
 
-_WELL_SEEN = 0.05  # the weight from which the frames alone decide a texel
+_GLIMPSED = 0.002  # the weight from which the frames do better than a fill from nearby
+_WELL_SEEN = 0.02  # and from which they do better than an atlas
+_PLAIN = Bands(broad_power=4)
+AVERAGED = Bands(sigma=1.5, broad_power=2, detail_power=2)
+BEST_VIEW = Bands(sigma=1.5, broad_power=2, detail_power=6)
 
 
 def view_visibility(mesh: Mesh, view: View) -> Visibility:
-    """A visibility that keeps about 5 mm clear of outlines, which a reconstruction misplaces."""
-    size = max(view.camera.width, view.camera.height)
-    return find_visibility(
-        mesh, view.camera, view.mask, erode=1 + size / 400, feather=2 + size / 300
-    )
+    """The view's weight fades out within about 3 cm of an outline, which a mesh may misplace."""
+    size = view.camera.width, view.camera.height
+    visibility = find_visibility(mesh, view.camera, view.mask, feather=2 + max(size) / 60)
+    if view.weight is None:
+        return visibility
+    return replace(visibility, weight=visibility.weight * cv2.resize(view.weight, size))
 
 
 def texel_size(mesh: Mesh, atlases: Sequence[NDArray]) -> float:
@@ -46,84 +52,100 @@ def pixel_size(mesh: Mesh, views: Sequence[View]) -> float:
 
 
 class Retexturer:
-    """One mesh and its frames, for atlases of one size."""
+    """One mesh, and atlases of one size to bake frames into."""
 
-    def __init__(self, mesh: Mesh, views: Sequence[View], like: Sequence[NDArray]) -> None:
-        self._mesh, self._views = mesh, views
-        self._sizes = [(atlas.shape[1], len(atlas)) for atlas in like]
+    def __init__(self, mesh: Mesh, like: Sequence[NDArray]) -> None:
+        self.mesh = mesh
+        self.layouts = [map_texels(mesh, a.shape[1], len(a), page) for page, a in enumerate(like)]
         self.coverage = 0.0  # the share of the texels that the last pass saw
 
-    @cached_property
-    def _texels(self) -> list[Texels]:
-        return [map_texels(self._mesh, *size, page) for page, size in enumerate(self._sizes)]
+    def plain_blend(
+        self, views: Sequence[View], originals: Sequence[RgbFloat] | None = None
+    ) -> list[RgbFloat]:
+        """The baseline: the mean of the views, weighted by the cosine to the fourth."""
 
-    def bake(self, originals: Sequence[Atlas] | None) -> list[Atlas]:
+        def prepare(view: View) -> Layer:
+            seen = find_visibility(self.mesh, view.camera)
+            inside = np.ones_like(seen.weight) if view.mask is None else view.mask.astype("f4")
+            facing = np.maximum(cosines(self.mesh, view.camera, seen.raster), 0)
+            return replace(seen, facing=facing, weight=inside), to_float(view.picture), None
+
+        pages = self.gather(ahead(prepare, views), _PLAIN)
+        return self._completed(pages, [np.sign(baked.weight) for baked in pages], originals)
+
+    def bake(
+        self,
+        views: Sequence[View],
+        originals: Sequence[RgbFloat] | None = None,
+        bands: Bands = AVERAGED,
+    ) -> list[RgbFloat]:
         """The frames' own colours. What no camera saw comes from the originals, or from nearby."""
-        atlases = []
-        for page, baked in enumerate(self._gather(lambda _sight, frame: frame)):
-            texels = self._texels[page]
-            unseen = originals[page] if originals else _from_nearby(self._mesh, texels, baked)
-            atlases.append(add_change(unseen, baked.colour - unseen, baked.weight, texels))
-        return atlases
+        pages = self._project(views, lambda _visibility, frame: frame, bands)
+        known = [_share(baked.weight, _WELL_SEEN if originals else _GLIMPSED) for baked in pages]
+        return self._completed(pages, known, originals)
 
-    def refine(self, atlases: Sequence[Atlas], own_texel: float, doubt: float) -> list[Atlas]:
-        """One round of back-projection: add what the frames show and the atlases do not.
+    def back_project(
+        self,
+        views: Sequence[View],
+        atlases: Sequence[RgbFloat],
+        own_texel: float,
+        blend_weight: float = 1.0,
+        bands: Bands = AVERAGED,
+    ) -> list[RgbFloat]:
+        """Add what the frames show and the atlases do not (Irani and Peleg 1991), in one round.
 
         Each pixel speaks for its own patch of surface, so the views' sub-pixel offsets add up to
         detail that none has alone; and detail finer than any frame stays in the atlas. The
-        atlases hold nothing much finer than `own_texel`, and `doubt` is that of `Tables`.
+        atlases hold nothing much finer than `own_texel`, and `blend_weight` is that of `Luts`.
         """
-        supersample = int(np.clip(round(pixel_size(self._mesh, self._views) / own_texel), 1, 4))
-        residual = partial(frame_residual, atlases=atlases, supersample=supersample, doubt=doubt)
-        pages = zip(atlases, self._gather(residual), self._texels, strict=True)
-        return [
-            add_change(atlas, baked.colour, baked.weight, texels) for atlas, baked, texels in pages
-        ]
+        supersample = int(np.clip(round(pixel_size(self.mesh, views) / own_texel), 1, 4))
+        residual = partial(
+            frame_residual, atlases=atlases, supersample=supersample, blend_weight=blend_weight
+        )
+        pages = zip(atlases, self._project(views, residual, bands), self.layouts, strict=True)
+        return [add_change(atlas, b.colour, b.weight, texels) for atlas, b, texels in pages]
 
-    def _gather(self, layer: Callable[[Visibility, NDArray], NDArray]) -> list[Baked]:
-        def prepare(view: View) -> tuple[Visibility, NDArray, NDArray]:
-            visibility = view_visibility(self._mesh, view)
-            return visibility, *split_bands(
-                layer(visibility, to_float(view.picture)), visibility.weight
-            )
-
-        # The first views are prepared on other threads while the texels are being mapped.
-        views = ahead(prepare, self._views)
-        first = list(islice(views, 1))
-        bakers = [Baker(texels) for texels in self._texels]
-        for prepared in chain(first, views):
+    def gather(self, layers: Iterable[Layer], bands: Bands) -> list[Baked]:
+        """Each page's blend of the layers, with its gutters and unseen texels still zero."""
+        bakers = [Baker(texels, bands) for texels in self.layouts]
+        for layer in layers:
             for baker in bakers:
-                baker.add_bands(*prepared)
+                baker.add_bands(*layer)
         pages = [baker.result() for baker in bakers]
-        seen = sum(np.count_nonzero(baked.weight > _WELL_SEEN / 2) for baked in pages)
-        self.coverage = float(seen / max(1, sum(len(texels.places) for texels in self._texels)))
+        seen = sum(np.count_nonzero(baked.weight > _GLIMPSED) for baked in pages)
+        self.coverage = float(seen / max(1, sum(len(texels.places) for texels in self.layouts)))
         return pages
 
+    def _project(
+        self, views: Sequence[View], layer: Callable[[Visibility, RgbFloat], RgbFloat], bands: Bands
+    ) -> list[Baked]:
+        def prepare(view: View) -> Layer:
+            seen = view_visibility(self.mesh, view)
+            picture = layer(seen, to_float(view.picture))
+            return seen, *split_bands(picture, seen.weight, bands.sigma)
 
-def add_change(atlas: Atlas, change: NDArray, weight: NDArray, texels: Texels) -> Atlas:
+        return self.gather(ahead(prepare, views), bands)
+
+    def _completed(
+        self, pages: list[Baked], known: list[Plane], originals: Sequence[RgbFloat] | None
+    ) -> list[RgbFloat]:
+        colours = [baked.colour for baked in pages]
+        if originals:
+            colours = [
+                cv2.blendLinear(ours, theirs, share, 1 - share)
+                for ours, theirs, share in zip(colours, originals, known, strict=True)
+            ]
+        else:
+            inpaint_surface(self.mesh, self.layouts, colours, known)
+        return [texels.pad(page) for texels, page in zip(self.layouts, colours, strict=True)]
+
+
+def add_change(atlas: RgbFloat, change: RgbFloat, weight: Plane, texels: Texels) -> RgbFloat:
     """The atlas with a change, which fades out where little was seen. Uses up `change`."""
-    change *= np.minimum(weight * np.float32(1 / _WELL_SEEN), 1)[..., None]
+    change *= _share(weight, _WELL_SEEN)[..., None]
     change += atlas
-    return pad_gutters(change, texels.covered)
+    return texels.pad(change)
 
 
-def _from_nearby(mesh: Mesh, texels: Texels, baked: Baked) -> Atlas:
-    """The colour of the seen surface near each texel, in space: neighbours in UV are strangers."""
-    colours = baked.colour.reshape(-1, 3)[texels.places]
-    seen = baked.weight.ravel()[texels.places] >= _WELL_SEEN
-    if not seen.any():
-        return np.full_like(baked.colour, 0.5)
-    triangle = texels.triangle
-
-    def positions(chosen: NDArray) -> NDArray:
-        corners = mesh.vertices[mesh.triangles[triangle[chosen]]]
-        edges = corners[:, 1:] - corners[:, :1]
-        return corners[:, 0] + np.einsum("nc,nck->nk", texels.barycentric[chosen], edges)
-
-    known, holes = np.flatnonzero(seen)[:: 1 + seen.sum() // 50_000], np.flatnonzero(~seen)
-    ranks = list(range(1, min(6, len(known)) + 1))
-    distance, nearest = KDTree(positions(known)).query(positions(holes), ranks, eps=1, workers=-1)
-    shares = 1 / (distance**2 + 1e-30)
-    shares /= shares.sum(axis=1, keepdims=True)
-    colours[holes] = np.einsum("nc,nck->nk", shares, colours[known][nearest])
-    return texels.to_atlas(colours)
+def _share(weight: Plane, full: float) -> Plane:
+    return np.minimum(weight * np.float32(1 / full), 1)

@@ -8,5 +8,5 @@ from closeup.capture.texture.stages import Stages
 def srat_order(work: Stages, weights: Path | None) -> None:
     """Without frames, only the enlarging is left, whatever the method."""
     if work.views:
-        work.bake()
+        work.project()
     work.enlarge(work.options.scale, weights, last=True)

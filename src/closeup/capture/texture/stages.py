@@ -1,25 +1,27 @@
 """One frame's atlases on their way through the stages, which each method puts in its own order."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.capture.colour.table import Tables, apply_table
+from closeup.capture.colour.table import Luts, apply_table
 from closeup.capture.scene import Scene, shrink_view
+from closeup.capture.texture.consensus import Consensus
+from closeup.capture.texture.correction import corrected_views
 from closeup.capture.texture.retexture import Retexturer, pixel_size, texel_size
 from closeup.capture.texture.speckle import without_colour_speckle
-from closeup.geometry.bake import View
+from closeup.capture.texture.steps import ON_VIEWS, Step, bands_without, fresh_atlases
+from closeup.geometry.bake import Bands, View
 from closeup.geometry.fill import pad_gutters
 from closeup.geometry.islands import island_mask
 from closeup.imaging.pictures import Picture, to_depth, to_float
-from closeup.imaging.resample import resize
+from closeup.imaging.resample import resize, shrink_to_fit
 from closeup.jobs.stopwatch import Stopwatch
 from closeup.options.capture import CaptureOptions
-from closeup.options.presets import CAPTURE_PRESETS
 from closeup.superres.upscale import upscale_picture
 
+_DRAFT_SIZE = 720  # pixels: the size at which views are compared with each other
 _FINEST_PIXEL = 0.6  # texels: finer frames are shrunk, or they would alias
 _CHEAP_PIXELS = 6_000_000  # in all views: under this, a second round costs little
 
@@ -28,20 +30,19 @@ class Stages:
     """The atlases on their way through the stages."""
 
     def __init__(
-        self, scene: Scene, tables: Tables, options: CaptureOptions, blank_size: int, islands: bool
+        self, scene: Scene, tables: Luts, options: CaptureOptions, blank_size: int, islands: bool
     ) -> None:
         self.options, self.stopwatch, self.texels_seen = options, Stopwatch(), 0.0
         self.trusts_own_atlases = bool(scene.atlases) and tables.atlas_is_true
-        self._doubt = tables.atlas_doubt
+        self._blend_weight, self.skipped = tables.blend_weight, tables.skipped
+        if not self.trusts_own_atlases:  # as when one frame's atlas is missing
+            self._blend_weight, self.skipped = 1.0, self.skipped - {Step.FRAMES}
         self._mesh, self._islands = scene.mesh, islands
         self._own = scene.atlases_or_blanks(blank_size)
         self._own_texel = texel_size(scene.mesh, [atlas.rgb for atlas in self._own])
         with self.stopwatch("colour"):
-            self.views = [
-                replace(view, picture=apply_table(table, view.picture, np.uint16))
-                for view in (scene.views if islands else [])
-                if (table := tables.cameras.get(view.camera.name)) is not None
-            ]
+            uses_frames = islands and Step.FRAMES not in self.skipped
+            self.views = corrected_views(scene, tables) if uses_frames else []
             self._pages = [apply_table(tables.atlas, own.rgb, np.float32) for own in self._own]
             self._alphas = [own.alpha for own in self._own]
             if self.views:
@@ -52,24 +53,63 @@ class Stages:
     def texels_in_a_pixel(self) -> float:
         return pixel_size(self._mesh, self.views) / texel_size(self._mesh, self._pages)
 
-    def bake(self) -> None:
+    @property
+    def frames_are_large(self) -> bool:
+        return sum(view.picture[..., 0].size for view in self.views) >= _CHEAP_PIXELS
+
+    def reconcile_views(self) -> None:
+        """Align the views to each other, and weigh down what only one of them shows."""
+        steps = [step for name, step in ON_VIEWS.items() if name not in self.skipped]
+        if not steps:
+            return
+        with self.stopwatch("align"):
+            own = self._pages if self.trusts_own_atlases else []
+            anchors = [shrink_to_fit(page, 2 * _DRAFT_SIZE) for page in own]
+            consensus = Consensus.of(self._mesh, self.views, _DRAFT_SIZE, anchors)
+            for step in steps:
+                consensus = step(consensus)
+            self.views = consensus.applied_to(self.views)
+
+    def project(self) -> None:
+        """Bake the frames as they are, over the take's own atlases."""
         with self.stopwatch("bake"):
-            baker = Retexturer(self._mesh, self._fitting_views(), self._pages)
-            self._pages = baker.bake(self._pages if self.trusts_own_atlases else None)
+            baker = Retexturer(self._mesh, self._pages)
+            own = self._pages if self.trusts_own_atlases else None
+            self._pages = baker.bake(self._fitting_views(), own, Bands())
+            self.texels_seen = baker.coverage
+
+    def bake_afresh(self, scale: int) -> None:
+        """Replace the atlases by ones of `scale` times their size."""
+        with self.stopwatch("bake"):
+            sizes = [(scale * page.shape[1], scale * len(page)) for page in self._pages]
+            self._pages = [np.broadcast_to(np.float32(0), (h, w, 3)) for w, h in sizes]
+            self._alphas = [
+                None if alpha is None else resize(alpha, *size)
+                for alpha, size in zip(self._alphas, sizes, strict=True)
+            ]
+            baker = Retexturer(self._mesh, self._pages)
+            self._pages = fresh_atlases(baker, self._fitting_views(), self.skipped)
             self.texels_seen = baker.coverage
 
     def remove_speckle(self) -> None:
         with self.stopwatch("colour"):
             pixel = self.texels_in_a_pixel
-            self._pages = [without_colour_speckle(page, pixel, self._doubt) for page in self._pages]
+            self._pages = [
+                without_colour_speckle(page, pixel, self._blend_weight) for page in self._pages
+            ]
 
-    def refine(self) -> None:
+    def back_project(self, rounds: int) -> None:
         with self.stopwatch("bake"):
             views = self._fitting_views()
-            baker = Retexturer(self._mesh, views, self._pages)
-            large = sum(view.picture[..., 0].size for view in views) >= _CHEAP_PIXELS
-            for _ in range(CAPTURE_PRESETS[self.options.quality].back_projections[large]):
-                self._pages = baker.refine(self._pages, self._own_texel, self._doubt)
+            baker = Retexturer(self._mesh, self._pages)
+            for _ in range(rounds):
+                self._pages = baker.back_project(
+                    views,
+                    self._pages,
+                    self._own_texel,
+                    self._blend_weight,
+                    bands_without(self.skipped),
+                )
             self.texels_seen = baker.coverage
 
     def enlarge(self, scale: int, weights: Path | None, last: bool = False) -> None:
@@ -84,13 +124,13 @@ class Stages:
                     )
                 self._pages[index], self._alphas[index] = picture.rgb, picture.alpha
 
-    def enlarge_beside_refining(self, weights: Path | None) -> None:
-        """Refine at the present size, which is quick, and add the change to the doubled atlases.
+    def enlarge_beside_back_projecting(self, rounds: int, weights: Path | None) -> None:
+        """Back-project at the present size, which is quick, and double the change by itself.
 
         The network never sees the change, whose noise it would sharpen.
         """
         before = list(self._pages)
-        self.refine()
+        self.back_project(rounds)
         changes = [after - page for after, page in zip(self._pages, before, strict=True)]
         self._pages = before
         self.enlarge(2, weights)

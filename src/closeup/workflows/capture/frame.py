@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from closeup.capture.pipeline import finish_scene
 from closeup.capture.scene import Scene
 from closeup.capture.take.listing import Frame, Take
 from closeup.capture.take.load import load_frame
-from closeup.capture.texture.finish import finish_scene
 from closeup.errors import CloseupError
 from closeup.formats.glb_write import encode_glb
 from closeup.formats.links import name_inside
@@ -24,7 +24,6 @@ from closeup.imaging.pictures import PICTURE_SUFFIXES
 from closeup.jobs.atomic import save_bytes
 from closeup.jobs.stopwatch import Stopwatch
 from closeup.options.capture import CaptureOptions
-from closeup.workflows.capture.faces import restore_performers
 from closeup.workflows.capture.plan import Plan, read_tables
 
 
@@ -91,12 +90,10 @@ def do_frame(
         if task.glb or not (scene.atlases and task.borrowed.issuperset(loaded.source.atlases)):
             weights = out / plan.tuning.weights if plan.tuning and plan.tuning.weights else None
             settings: dict = {"weights": weights, "blank_size": plan.blank_size, "islands": islands}
-            finished = finish_scene(scene, read_tables(out), options, **settings)
+            finished = finish_scene(scene, read_tables(out), options, up=plan.up, **settings)
             stopwatch.seconds |= finished.seconds
             scene, seen = replace(scene, atlases=finished.atlases), finished.texels_seen
-            if options.restore_faces and islands:
-                with stopwatch("faces"):
-                    scene, faces = restore_performers(scene, plan.up, options)
+            faces = finished.faces_restored
     with stopwatch("write"):
         mesh, files = _write(task, loaded.source, scene, draft)
     outcome = seen, faces, loaded.problems, stopwatch.seconds

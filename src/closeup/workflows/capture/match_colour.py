@@ -32,9 +32,9 @@ from closeup.jobs.placing import new_inputs, place_folder, place_sources
 from closeup.jobs.progress import say
 from closeup.options.capture import MatchOptions
 from closeup.options.checks import checked
+from closeup.options.presets import CAPTURE_PRESETS
 
 _TABLE = "match-colour/table/"
-_LEARN_FROM = {"fast": 4, "standard": 12, "best": 32}
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ def _subject(path: Path, name: str) -> Subject:
 
 
 def _stride(count: int, options: MatchOptions) -> int:
-    return -(-count // _LEARN_FROM[options.quality])
+    return -(-count // CAPTURE_PRESETS[options.quality].pictures_to_match)
 
 
 def _some_subjects(sources: list[Source], options: MatchOptions) -> list[Subject]:

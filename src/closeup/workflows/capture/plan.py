@@ -2,20 +2,23 @@
 
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from closeup.capture.colour.grade import Grade, fit_grade
-from closeup.capture.colour.summary import CoupleSummary, colour_notes, shown_couples, summarise
-from closeup.capture.colour.table import Tables
+from closeup.capture.colour.summary import CoupleSummary, shown_couples, summarise
+from closeup.capture.colour.table import Luts
 from closeup.capture.matching.shots import Shot
+from closeup.capture.plan import KEY_VIEW_SIZE, estimate_take
 from closeup.capture.scene import Scene
+from closeup.capture.scoring.trials import Score
 from closeup.capture.take.listing import Frame, Take
 from closeup.capture.take.load import load_frame
-from closeup.capture.take.stills import still_names, still_shot
-from closeup.capture.texture.retexture import pixel_size, texel_size
+from closeup.capture.take.stills import read_still, still_names, still_shot
+from closeup.capture.texture.examples import Masked
+from closeup.capture.tuning import Tuned
 from closeup.errors import CloseupError
 from closeup.formats.cube import encode_cube
 from closeup.geometry.parallel import ahead
@@ -24,14 +27,14 @@ from closeup.jobs.batch import Failure
 from closeup.jobs.progress import progress
 from closeup.jobs.stopwatch import Stopwatch
 from closeup.options.capture import CaptureOptions
+from closeup.options.presets import CAPTURE_PRESETS
 from closeup.report.capture_figures import save_couple
 from closeup.superres.upscale import require_scale
-from closeup.workflows.capture.tuning import Tuned, tune_to_take
+from closeup.workflows.tuning import tune_upscaler
 
-_KEY_FRAMES = {"fast": 1, "standard": 3, "best": 5}
 _SPARE_KEY_FRAMES = 3
-_KEY_VIEW_SIZE = 640
 _TABLES = ".closeup/tables.npz"
+_SETS = "monochrome", "skipped"
 
 
 @dataclass(frozen=True)
@@ -49,13 +52,14 @@ class Plan:
     notes: list[str] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
+    score: Score | None = None
 
 
 def key_candidates(take: Take, options: CaptureOptions) -> list[Frame]:
     """Frames spread over the whole take, whatever `--frames` says, and then a few spares."""
     most = max(len(frame.pictures) for frame in take.frames)
     full = [frame for frame in take.frames if len(frame.pictures) == most]
-    keys = np.linspace(0, len(full) - 1, _KEY_FRAMES[options.quality]).round()
+    keys = np.linspace(0, len(full) - 1, CAPTURE_PRESETS[options.quality].key_frames).round()
     spares = np.linspace(0, len(full) - 1, _SPARE_KEY_FRAMES + 2).round()
     chosen = [full[int(index)] for index in dict.fromkeys([*keys, *spares])]
     return chosen + [frame for frame in take.frames if len(frame.pictures) < most][:1]
@@ -63,7 +67,7 @@ def key_candidates(take: Take, options: CaptureOptions) -> list[Frame]:
 
 def key_frames(take: Take, options: CaptureOptions) -> list[Frame]:
     """The candidates that are used if all is well."""
-    return key_candidates(take, options)[: _KEY_FRAMES[options.quality]]
+    return key_candidates(take, options)[: CAPTURE_PRESETS[options.quality].key_frames]
 
 
 def make_plan(
@@ -72,41 +76,50 @@ def make_plan(
     """Fit and tune, into a draft. Tuned weights go into its folder `models`."""
     stopwatch = Stopwatch()
     with stopwatch("read key frames and stills"):
-        first, scenes = _key_scenes(take, options)
+        scenes = _key_scenes(take, options)
         shots, failures, notes = _read_stills(stills)
-    with stopwatch("fit colour"):
-        grade = fit_grade(scenes, shots, options.method)
+    named = zip(still_names(stills), stills, strict=True)
+    whole = {name: partial(_whole_still, path) for name, path in named}
+    tuner = partial(tune_upscaler, method=options.tune, folder=draft / models, options=options)
+    found = estimate_take(scenes, shots, whole, options, tuner)
+    grade = found.grade
     _save_tables(grade.tables, draft)
     shown = shown_couples(grade)
-    for index, (couple, table) in enumerate(shown if options.quality != "fast" else []):
-        save_couple(draft, index, couple, table)
-    notes += _take_notes(take, grade, shots) + colour_notes(grade)
+    for index, couple in enumerate(shown if CAPTURE_PRESETS[options.quality].renders else []):
+        save_couple(draft, index, *couple)
     if stills and not grade.couples:
         failures.append(_no_couples(stills[0].parent, found=bool(shots)))
-    blank_size = _blank_size(first)
-    with stopwatch("tune"):
-        keys = [first, *scenes[1:]]
-        tuned = tune_to_take(keys, stills, grade, draft / models, options, blank_size)
-    couples = [summarise(couple, table) for couple, table in shown]
-    numbers, cameras = [scene.number for scene in scenes], list(grade.tables.cameras)
-    shares = grade.body_covered, grade.colours_unseen
-    plan = Plan(numbers, cameras, grade.up.tolist(), blank_size, couples, *shares, tuned)
-    return replace(plan, notes=notes, failures=failures, seconds=stopwatch.seconds)
+    return Plan(
+        key_frames=[scene.number for scene in scenes],
+        cameras=list(grade.tables.cameras),
+        up=grade.up.tolist(),
+        blank_size=found.blank_size,
+        couples=[summarise(*couple) for couple in shown],
+        body_covered=grade.body_covered,
+        colours_unseen=grade.colours_unseen,
+        tuning=found.tuning,
+        score=found.score,
+        notes=notes + _unused_cameras(take, grade.tables) + found.notes,
+        failures=failures,
+        seconds=stopwatch.seconds | found.seconds,
+    )
 
 
-def read_tables(out: Path) -> Tables:
+def read_tables(out: Path) -> Luts:
     """The tables that `make_plan` saved."""
     with np.load(out / _TABLES) as saved:
         cameras = dict(zip(saved["names"].tolist(), saved["cameras"], strict=True))
-        doubt = float(saved.get("atlas_doubt", Tables.atlas_doubt))
-        return Tables(cameras, saved["atlas"], bool(saved["atlas_is_true"]), doubt)
+        weight = float(saved.get("atlas_doubt", Luts.blend_weight))  # its key in format 1
+        names = {key: frozenset(map(str, saved.get(key, ()))) for key in _SETS}
+        return Luts(cameras, saved["atlas"], bool(saved["atlas_is_true"]), weight, **names)
 
 
-def _save_tables(tables: Tables, out: Path) -> None:
+def _save_tables(tables: Luts, out: Path) -> None:
     packed = io.BytesIO()
     by_camera: dict = {"names": list(tables.cameras), "cameras": list(tables.cameras.values())}
-    trust: dict = {"atlas_is_true": tables.atlas_is_true, "atlas_doubt": tables.atlas_doubt}
-    np.savez(packed, atlas=tables.atlas, **trust, **by_camera)
+    sets: dict = {key: sorted(getattr(tables, key)) for key in _SETS}
+    weights: dict = {"atlas_is_true": tables.atlas_is_true, "atlas_doubt": tables.blend_weight}
+    np.savez(packed, atlas=tables.atlas, **sets, **weights, **by_camera)
     cubes = tables.cameras or {"atlas": tables.atlas}
     files = {out / "luts" / f"{name}.cube": encode_cube(cubes[name], name) for name in cubes}
     files[out / _TABLES] = packed.getvalue()
@@ -114,10 +127,9 @@ def _save_tables(tables: Tables, out: Path) -> None:
         save_bytes(path, content)
 
 
-def _key_scenes(take: Take, options: CaptureOptions) -> tuple[Scene, list[Scene]]:
-    """The first key frame as it is, and all of them with small views."""
-    whole: list[Scene] = []
-    scenes, problems = [], []
+def _key_scenes(take: Take, options: CaptureOptions) -> list[Scene]:
+    """The first key frame as it is, and the others with small views."""
+    scenes, problems = list[Scene](), []
     for frame in progress(key_candidates(take, options), "Reading key frames"):
         try:
             loaded = load_frame(frame, take.cameras)
@@ -129,13 +141,12 @@ def _key_scenes(take: Take, options: CaptureOptions) -> tuple[Scene, list[Scene]
             continue
         for page in loaded.scene.pages:
             require_scale(page.shape[1], len(page), options.scale, str(frame))
-        whole = whole or [loaded.scene]
-        scenes.append(loaded.scene.shrunk(_KEY_VIEW_SIZE))
-        if len(scenes) == _KEY_FRAMES[options.quality]:
+        scenes.append(loaded.scene.shrunk(KEY_VIEW_SIZE) if scenes else loaded.scene)
+        if len(scenes) == CAPTURE_PRESETS[options.quality].key_frames:
             break
     if not scenes:
         raise CloseupError(problems[0])
-    return whole[0], scenes
+    return scenes
 
 
 def _read_stills(paths: Sequence[Path]) -> tuple[list[Shot], list[Failure], list[str]]:
@@ -153,28 +164,20 @@ def _read_stills(paths: Sequence[Path]) -> tuple[list[Shot], list[Failure], list
     return tuple([r for r in results if isinstance(r, kind)] for kind in (Shot, Failure, str))  # type: ignore[return-value]
 
 
+def _whole_still(path: Path) -> Masked | None:
+    picture, mask, _ = read_still(path)
+    return None if mask is None else (picture.rgb, mask)
+
+
 def _no_couples(folder: Path, found: bool) -> Failure:
     cause = "no still matches the take" if found else "no person was found in any still"
     remedy = "give stills of this performer, with masks or a plain backdrop"
     return Failure(str(folder), f"{folder}: {cause}, so the take keeps its colours; {remedy}.")
 
 
-def _take_notes(take: Take, grade: Grade, stills: Sequence[Shot]) -> list[str]:
-    notes = [
+def _unused_cameras(take: Take, tables: Luts) -> list[str]:
+    return [
         f"Camera {camera.name} does not show the performer in the key frames, and is not used."
         for camera in take.cameras
-        if camera.name not in grade.tables.cameras
+        if camera.name not in tables.cameras
     ]
-    if grade.scene.atlases and not grade.tables.atlas_is_true:
-        notes.append("The take's atlases do not show what its cameras saw, and are not used.")
-    if not stills:
-        notes.append("There are no usable stills, so the take keeps its own colours.")
-    return notes
-
-
-def _blank_size(scene: Scene) -> int:
-    """As the other frames' atlases are; or such that, doubled, it holds all the frames show."""
-    if scene.atlases:
-        return len(scene.pages[0])
-    across = texel_size(scene.mesh, [np.empty((1, 1, 3))]) / pixel_size(scene.mesh, scene.views)
-    return int(2 ** np.clip(np.ceil(np.log2(0.6 * across)), 7, 11))

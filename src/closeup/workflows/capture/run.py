@@ -20,6 +20,7 @@ from closeup.jobs.outputs import open_output
 from closeup.jobs.progress import complain, say
 from closeup.options.capture import CaptureOptions, choose_frames
 from closeup.options.checks import checked
+from closeup.options.presets import CAPTURE_PRESETS
 from closeup.report.capture_figures import Pair, save_comparison, save_turntable
 from closeup.report.index import publish_page
 from closeup.report.page import render_page
@@ -184,7 +185,7 @@ def _report(
     pairs = [Pair(sources[f.source], ledger.out / f.mesh) for f in result.frames if take]
     summary = {"take": result.take, "method": options.method, "scale": options.scale}
     frames = {"frames": result.frames, "outdated": result.outdated, "failures": result.failures}
-    renders = bool(pairs) and options.quality != "fast"
+    renders = bool(pairs) and CAPTURE_PRESETS[options.quality].renders
     with drafting(ledger.out) as draft:
         save_json(draft / "report.json", summary | asdict(result.plan) | frames)
         if renders:

@@ -1,4 +1,4 @@
-"""The first half of a grade: the cameras, and the take's own atlases, in one response."""
+"""Photometric calibration: the cameras, and the take's own atlases, in one response."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.capture.colour.harmonise import EVIDENCE, Observed, harmonise, observe
-from closeup.capture.colour.response import Response, fit_response
+from closeup.arrays import Integers, Points3
+from closeup.capture.colour.harmonise import EVIDENCE, CameraResponse, harmonise
+from closeup.capture.colour.observations import Observed, observe
+from closeup.capture.colour.response import Response, fit_response, validated
 from closeup.capture.colour.table import apply_table, tabulate
 from closeup.capture.scene import Scene
 from closeup.capture.surface import scatter
@@ -24,14 +26,14 @@ _CLEAN_AND_FLAWED = 0.7, 1.2
 
 
 @dataclass(frozen=True)
-class Agreement:
-    """Maps into the cameras' mean response. By default there are no cameras, and no change."""
+class Calibration:
+    """Maps into the cameras' common response. By default there are no cameras, and no change."""
 
-    cameras: dict[str, Response] = field(default_factory=dict)
+    cameras: dict[str, CameraResponse] = field(default_factory=dict)
     atlas: Response = field(default_factory=Response)
     to_atlas: Response = field(default_factory=Response)  # back into the atlases' colours
     atlas_is_true: bool = True  # False if the atlases do not show what the cameras saw
-    atlas_doubt: float = 1.0
+    blend_weight: float = 1.0
 
     def preview(self, scene: Scene) -> list[NDArray[np.float32]]:
         """Quick, small atlases in the common response, for renders to pair with the stills."""
@@ -45,29 +47,36 @@ class Agreement:
             for v in scene.views
         ]
         like = pages or [blank.rgb for blank in scene.atlases_or_blanks(_PREVIEW_SIZE)]
-        return Retexturer(scene.mesh, views, like).bake(pages if self.atlas_is_true else None)
+        return Retexturer(scene.mesh, like).bake(views, pages if self.atlas_is_true else None)
 
 
-def agree(scenes: Sequence[Scene]) -> Agreement:
+def calibrate(scenes: Sequence[Scene]) -> Calibration:
     """Fit every camera that sees the performer in these key frames."""
     names = sorted({view.camera.name for scene in scenes for view in scene.views})
     if not names:
-        return Agreement()
+        return Calibration()
     seen = [_observe_scene(scene, names, _POINTS // len(scenes)) for scene in scenes]
     *cameras, atlas = (Observed.join(parts) for parts in zip(*seen, strict=True))
     responses, common = harmonise(cameras)
     by_name = dict(zip(names, responses, strict=True))
     weight = np.minimum(atlas.weight, common.weight)
     if not weight.any():
-        return Agreement(by_name, atlas_is_true=bool(scenes[0].atlases))
-    from_atlas = fit_response(atlas.colours, common.colours, weight, EVIDENCE)
+        return Calibration(by_name, atlas_is_true=bool(scenes[0].atlases))
+    folds = np.concatenate([_patches(scene, _POINTS // len(scenes)) for scene in scenes])
+
+    def fit(source: Points3, target: Points3) -> Response:
+        few = np.s_[::3]
+        rich = fit_response(source, target, weight, EVIDENCE)
+        return validated(rich, source[few], target[few], weight[few], folds[few], EVIDENCE)
+
+    from_atlas = fit(atlas.colours, common.colours)
     mapped = from_atlas(atlas.colours)
     if not _explains(mapped, common.colours, weight):
-        return Agreement(by_name, atlas_is_true=False)
-    to_atlas = fit_response(common.colours, atlas.colours, weight, EVIDENCE)
+        return Calibration(by_name, atlas_is_true=False)
+    to_atlas = fit(common.colours, atlas.colours)
     levels = 255 * np.abs(mapped - common.colours).mean(axis=1)
-    doubt = np.interp(np.average(levels, weights=weight), _CLEAN_AND_FLAWED, (0, 1))
-    return Agreement(by_name, from_atlas, to_atlas, atlas_doubt=float(doubt))
+    weight_of_frames = np.interp(np.average(levels, weights=weight), _CLEAN_AND_FLAWED, (0, 1))
+    return Calibration(by_name, from_atlas, to_atlas, blend_weight=float(weight_of_frames))
 
 
 def _observe_scene(scene: Scene, names: list[str], count: int) -> list[Observed]:
@@ -84,6 +93,12 @@ def _observe_scene(scene: Scene, names: list[str], count: int) -> list[Observed]
     weight = np.sum([one.weight for one in rendered], axis=0)
     colours = np.sum([one.colours * one.weight[:, None] for one in rendered], axis=0)
     return [*cameras.values(), Observed(colours / np.maximum(weight, 1e-9)[:, None], weight)]
+
+
+def _patches(scene: Scene, count: int) -> Integers:
+    """Two folds of the scattered points: a chequer of cubes, an eighth of the performer wide."""
+    points = scatter(scene.mesh, count).blend(scene.mesh.vertices)
+    return np.floor(points / (np.ptp(points, axis=0).max() / 8 + 1e-30)).sum(axis=1).astype(int) % 2
 
 
 def _explains(guess: NDArray, colours: NDArray, weight: NDArray) -> bool:

@@ -59,7 +59,7 @@ def restore_performers(
     for index, (atlas, page) in enumerate(zip(scene.atlases, pages, strict=True)):
         texels = map_texels(scene.mesh, page.shape[1], len(page), index)
         baked = bake(scene.mesh, views, texels)
-        changed = add_change(page, baked.colour, baked.weight / 10, texels)
+        changed = add_change(page, baked.colour, baked.weight / 25, texels)
         atlases.append(replace(atlas, rgb=to_depth(changed, atlas.rgb.dtype)))
     return replace(scene, atlases=atlases), len(faces)
 

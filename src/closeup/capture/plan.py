@@ -1,0 +1,83 @@
+"""What is estimated once for a whole take, on a few key frames."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from closeup.capture.colour.grade import Grade, fit_grade
+from closeup.capture.colour.summary import colour_notes
+from closeup.capture.matching.shots import Shot
+from closeup.capture.scene import Scene
+from closeup.capture.scoring.trials import Score, score_take
+from closeup.capture.texture.examples import Masked
+from closeup.capture.texture.retexture import pixel_size, texel_size
+from closeup.capture.texture.steps import Step
+from closeup.capture.tuning import Tuned, Tuner, tune_to_take
+from closeup.jobs.stopwatch import Stopwatch
+from closeup.options.capture import CaptureOptions, Method
+
+KEY_VIEW_SIZE = 640  # pixels: all key frames but the first may be shrunk to this
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What every frame of the take is finished with."""
+
+    grade: Grade
+    blank_size: int  # of the atlas that a mesh without one is deemed to have
+    tuning: Tuned | None
+    score: Score | None
+    notes: list[str]
+    seconds: dict[str, float]
+
+
+def estimate_take(
+    scenes: Sequence[Scene],
+    stills: Sequence[Shot],
+    whole_stills: Mapping[str, Callable[[], Masked | None]],
+    options: CaptureOptions,
+    tuner: Tuner,
+) -> Estimate:
+    """Fit the tables, try the steps and tune the network.
+
+    `whole_stills` reads each still at its full size.
+    """
+    stopwatch = Stopwatch()
+    with stopwatch("fit colour"):
+        small = [scene.shrunk(KEY_VIEW_SIZE) for scene in scenes]
+        grade = fit_grade(small, stills, options.method)
+    with stopwatch("score"):
+        grade, score = with_helpful_steps(small, grade, options.method)
+    with stopwatch("tune"):
+        tuned = tune_to_take(scenes, whole_stills, grade, options, tuner)
+    notes = []
+    if grade.scene.atlases and not grade.tables.atlas_is_true:
+        notes.append("The take's atlases do not show what its cameras saw, and are not used.")
+    if not stills:
+        notes.append("There are no usable stills, so the take keeps its own colours.")
+    notes += [
+        f"Camera {name} is monochrome, and gives only brightness."
+        for name in sorted(grade.tables.monochrome)
+    ]
+    if Step.FRAMES in grade.tables.skipped:
+        notes.append("The frames do not improve the take's atlases, which are only enlarged.")
+    notes += colour_notes(grade)
+    return Estimate(grade, blank_size(scenes[0]), tuned, score, notes, stopwatch.seconds)
+
+
+def with_helpful_steps(
+    scenes: Sequence[Scene], grade: Grade, method: Method
+) -> tuple[Grade, Score | None]:
+    """The take's own score, and the grade with the steps that did not help marked as skipped."""
+    score = score_take(scenes, grade.tables) if method == "studio" else None
+    skipped = frozenset(score.skipped if score else ())
+    return replace(grade, tables=replace(grade.tables, skipped=skipped)), score
+
+
+def blank_size(scene: Scene) -> int:
+    """As the other frames' atlases are; or such that, doubled, it holds all the frames show."""
+    if scene.atlases:
+        return len(scene.pages[0])
+    across = texel_size(scene.mesh, [np.empty((1, 1, 3))]) / pixel_size(scene.mesh, scene.views)
+    return int(2 ** np.clip(np.ceil(np.log2(0.6 * across)), 7, 11))

@@ -1,0 +1,1 @@
+"""A take that scores itself, by predicting cameras that were left out."""
