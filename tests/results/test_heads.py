@@ -8,6 +8,7 @@ import pytest
 
 from closeup import read_mesh, read_picture, write_picture
 from closeup.cli.main import main
+from closeup.formats.glb import split_glb
 from closeup.geometry.camera import Camera
 from closeup.geometry.render import render
 
@@ -77,3 +78,16 @@ def test_the_untextured_renders_show_relief(made, name):
     third = len(picture) // 3
     middle = picture[third:-third, third:-third].mean(axis=2)
     assert middle.mean() > 90 and middle.std() > 8
+
+
+def test_the_glb_wears_the_albedo_and_has_glossy_eyes_with_vertices_of_their_own(made):
+    folder = made[2]
+    document, _ = split_glb((folder / "head.glb").read_bytes())
+    (atlas,) = read_mesh(folder / "head.glb").read_atlases()
+    assert np.array_equal(atlas.rgb, read_picture(folder / "albedo.png").rgb)
+    surfaces = {one["name"]: one["pbrMetallicRoughness"] for one in document["materials"]}
+    assert surfaces["eyes"]["roughnessFactor"] < 0.2
+    assert "metallicRoughnessTexture" in surfaces["skin"]
+    primitives = document["meshes"][0]["primitives"]
+    assert len({primitive["attributes"]["NORMAL"] for primitive in primitives}) == 3
+    assert all(target.keys() == {"POSITION", "NORMAL"} for target in primitives[0]["targets"])

@@ -84,43 +84,21 @@ def encode_glb(
     share out the triangles of a mesh with one texture, and bring their own maps.
     """
     glb = GlbBuilder()
-    source, uvs, triangles = _split_at_seams(mesh)
-    normals = _unit(mesh.normals[source], fallback=(0, 0, 1))
-    columns = {"POSITION": mesh.vertices[source], "NORMAL": normals}
     numbers = [0] if mesh.pages is None else np.unique(mesh.pages).tolist()
-    groups = [(0, one) for one in materials] or [
+    groups = [(0, material) for material in materials] or [
         (page, Material(f"page{page}", mesh.on_page(page), normal_map=normal_map))
         for page in numbers
     ]
-    pages, wrap = [], _CLAMP
-    if uvs is not None:
-        columns["TEXCOORD_0"] = uvs * (1, -1) + (0, 1)  # glTF's v points down.
-        if any(material.normal_map is not None for _, material in groups):
-            columns["TANGENT"] = _tangents(columns["POSITION"], normals, uvs, triangles)
-        wrap = _REPEAT if uvs.min() < -0.01 or uvs.max() > 1.01 else _CLAMP
-        pages = texture_pages(texture)
-    shared: Json = {
-        "attributes": {
-            key: glb.add_accessor(values.astype("<f4"), _VERTICES, bounds=key == "POSITION")
-            for key, values in columns.items()
-        }
-    }
+    pages = [] if mesh.uvs is None else texture_pages(texture)
+    repeats = mesh.uvs is not None and (mesh.uvs.min() < -0.01 or mesh.uvs.max() > 1.01)
+    shelf = _MaterialShelf(glb, _REPEAT if repeats else _CLAMP, unlit)
     entry: Json = {"name": name, "primitives": []}
+    for page, material in groups:
+        look = {"material": shelf.add(material, pages[page])} if 0 <= page < len(pages) else {}
+        entry["primitives"].append(_add_primitive(glb, mesh, material, morphs) | look)
     if morphs is not None:
-        smallest = _NEGLIGIBLE_OFFSET * np.ptp(mesh.vertices, axis=0).max()
-        shared["targets"] = [
-            {"POSITION": _add_offsets(glb, one, source, smallest)} for one in morphs.offsets
-        ]
-        if morphs.normal_offsets is not None:
-            for target, one in zip(shared["targets"], morphs.normal_offsets, strict=True):
-                target["NORMAL"] = _add_offsets(glb, one, source, _NEGLIGIBLE_TURN)
         entry["weights"] = np.asarray(morphs.weights, float).tolist()
         entry["extras"] = {"targetNames": list(morphs.names)}
-    shelf = _MaterialShelf(glb, wrap, unlit)
-    for page, material in groups:
-        indices = triangles[material.triangles].ravel().astype(index_type(len(source)))
-        look = {"material": shelf.add(material, pages[page])} if 0 <= page < len(pages) else {}
-        entry["primitives"].append(shared | look | {"indices": glb.add_accessor(indices, _INDICES)})
     node = glb.add("nodes", {"name": name, "mesh": glb.add("meshes", entry)})
     glb.document["scene"] = glb.add("scenes", {"nodes": [node]})
     if animation is not None:
@@ -128,11 +106,38 @@ def encode_glb(
     return glb.to_bytes()
 
 
-def _split_at_seams(mesh: Mesh) -> tuple[NDArray, NDArray | None, NDArray]:
+def _add_primitive(glb: GlbBuilder, mesh: Mesh, material: Material, morphs: Morphs | None) -> Json:
+    """Each has its own vertices: a viewer that works normals out afresh would spoil shared ones."""
+    source, uvs, triangles = _split_at_seams(mesh, material.triangles)
+    normals = _unit(mesh.normals[source], fallback=(0, 0, 1))
+    columns = {"POSITION": mesh.vertices[source], "NORMAL": normals}
+    if uvs is not None:
+        columns["TEXCOORD_0"] = uvs * (1, -1) + (0, 1)  # glTF's v points down.
+        if material.normal_map is not None:
+            columns["TANGENT"] = _tangents(columns["POSITION"], normals, uvs, triangles)
+    primitive: Json = {
+        "attributes": {
+            key: glb.add_accessor(values.astype("<f4"), _VERTICES, bounds=key == "POSITION")
+            for key, values in columns.items()
+        },
+        "indices": glb.add_accessor(triangles.ravel().astype(index_type(len(source))), _INDICES),
+    }
+    if morphs is not None:
+        smallest = _NEGLIGIBLE_OFFSET * np.ptp(mesh.vertices, axis=0).max()
+        kinds = {"POSITION": _add_offsets(glb, morphs.offsets, source, smallest)}
+        if morphs.normal_offsets is not None:
+            kinds["NORMAL"] = _add_offsets(glb, morphs.normal_offsets, source, _NEGLIGIBLE_TURN)
+        primitive["targets"] = [
+            dict(zip(kinds, row, strict=True)) for row in zip(*kinds.values(), strict=True)
+        ]
+    return primitive
+
+
+def _split_at_seams(mesh: Mesh, which: NDArray) -> tuple[NDArray, NDArray | None, NDArray]:
     """glTF has one index for position and UV: each new vertex's origin, its UV, the triangles."""
     if mesh.uvs is None or mesh.uv_triangles is None:
-        return np.arange(len(mesh.vertices)), None, mesh.triangles
-    pairs = mesh.triangles.astype(np.int64) * len(mesh.uvs) + mesh.uv_triangles
+        return np.arange(len(mesh.vertices)), None, mesh.triangles[which]
+    pairs = mesh.triangles[which].astype(np.int64) * len(mesh.uvs) + mesh.uv_triangles[which]
     distinct, triangles = np.unique(pairs, return_inverse=True)
     source, uv_source = np.divmod(distinct, len(mesh.uvs))
     return source, mesh.uvs[uv_source], triangles.reshape(-1, 3)
@@ -194,11 +199,16 @@ class _MaterialShelf:
         return self._textures[id(picture)]
 
 
-def _add_offsets(glb: GlbBuilder, offsets: NDArray, source: NDArray, smallest: float) -> int:
-    moves = np.einsum("vc,vc->v", offsets, offsets) > smallest**2
-    places = np.flatnonzero(moves[source])
-    rows = offsets[source[places]].astype("<f4")
-    return glb.add_sparse_accessor(len(source), places, rows)
+def _add_offsets(
+    glb: GlbBuilder, offsets: Annotated[Floats, "M V 3"], source: NDArray, smallest: float
+) -> list[int]:
+    """A sparse accessor for each morph target."""
+    offsets = np.asarray(offsets, "<f4").take(source, axis=1)
+    moves = np.einsum("mvc,mvc->mv", offsets, offsets) > smallest**2
+    return [
+        glb.add_sparse_accessor(len(source), places, rows.take(places, axis=0))
+        for rows, places in zip(offsets, map(np.flatnonzero, moves), strict=True)
+    ]
 
 
 def _add_animation(glb: GlbBuilder, animation: Animation, node: int) -> None:

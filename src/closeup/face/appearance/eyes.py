@@ -13,7 +13,7 @@ from closeup.face.appearance.views import HeadView
 from closeup.face.morphable.model import IBUG_LANDMARKS, HeadModel
 
 IRIS_RADIUS, _PUPIL_RADIUS = 0.0062, 0.002  # metres
-_WHITE, _CORNER = np.array([0.76, 0.715, 0.675]), np.array([0.6, 0.45, 0.41])
+_WHITE, _CORNER = np.array([0.8, 0.755, 0.715]), np.array([0.66, 0.51, 0.47])
 _DARK_BROWN, _MID_BROWN = np.array([0.16, 0.105, 0.075]), np.array([0.26, 0.19, 0.14])
 _EYES = slice(36, 42), slice(42, 48)  # among the landmarks
 _IRIS_CONTRAST = 0.25  # the least by which the white is lighter, in log brightness
