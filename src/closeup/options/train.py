@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from closeup.errors import UsageError
 from closeup.options.checks import Numbers, Options, Within
 
-NetworkName = Literal["detector", "restorer", "reconstructor", "upscaler", "head"]
+NetworkName = Literal["detector", "restorer", "reconstructor", "upscaler", "head", "albedo"]
 _Count = Annotated[int, Within(1, 10**9)]
 _Seed = Annotated[int, Within(0, 2**32 - 1)]
 
@@ -61,6 +61,9 @@ class TrainOptions(Options):
         if network == "head":
             learning = "minutes", "steps", "seed", "batch", "rate", "models", "device", "threads"
             self.refuse(*learning, "credit", because="the head model is built, not trained")
+        if network == "albedo":
+            learning = "minutes", "steps", "seed", "batch", "rate", "scratch", "device", "threads"
+            self.refuse(*learning, because="the albedo prior is an average, not a network")
 
 
 @dataclass(frozen=True, kw_only=True)

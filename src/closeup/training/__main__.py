@@ -16,7 +16,9 @@ def main() -> int:
     """The status is as for `closeup`."""
     started = time.monotonic()
     parser = argparse.ArgumentParser("python -m closeup.training", description=__doc__)
-    parser.add_argument("network", choices=[n for n in get_args(NetworkName) if n != "head"])
+    parser.add_argument(
+        "network", choices=[n for n in get_args(NetworkName) if n not in ("head", "albedo")]
+    )
     parser.add_argument("packs", nargs="+", type=Path)
     parser.add_argument("-o", "--out", required=True, type=Path)
     for option in fields(TrainOptions):

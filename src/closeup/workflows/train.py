@@ -1,11 +1,13 @@
 """`closeup train` and `closeup pack`. PyTorch is imported only when training starts."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 
 from closeup.errors import CloseupError, UsageError
+from closeup.face.appearance import albedo_prior
 from closeup.face.morphable import model as head_model
 from closeup.jobs.batch import Failure
 from closeup.jobs.inputs import Inputs
@@ -60,6 +62,8 @@ def train_network(
     options.refuse_idle(network)
     if network == "head":
         return _build_head(paths, out, options.overwrite)
+    if network == "albedo":
+        return _build_albedo(paths, out, options)
     if not find_spec("torch"):
         raise UsageError("closeup train needs PyTorch; install Closeup's `train` extra.")
     from closeup.training.loop import Data, build_recipe, train
@@ -139,9 +143,32 @@ def _build_head(paths: list[Path], out: Path, overwrite: bool) -> Trained:
     if len(paths) != 1:
         raise UsageError("closeup train head takes one file: a model of scanned heads, as .npz.")
     weights = out / head_model.FILE_NAME
-    with open_output(out, overwrite) as ledger:
-        ledger.check(key := "train/head", [weights.name])
-        ledger.require_same_input(key, origin := ledger.origin(*paths))
-        ledger.save(key, {weights.name: build_head_model(paths[0]).to_bytes(CREDIT)}, origin=origin)
+    _save_built(weights, paths, overwrite, lambda: build_head_model(paths[0]).to_bytes(CREDIT))
     say(f"Built {weights}. A changed head model needs its own reconstructor.")
     return Trained(weights, None)
+
+
+def _build_albedo(paths: list[Path], out: Path, options: TrainOptions) -> Trained:
+    from closeup.training.head.albedo import build_albedo_prior
+    from closeup.training.head.sitters import sitters_views
+
+    common, weights = CommonOptions(models=options.models), out / albedo_prior.FILE_NAME
+    loaded = load_photos(paths, common, out)
+
+    def build() -> bytes:
+        model = head_model.load_head_model(options.models)
+        people = sitters_views(loaded.results, common)
+        return build_albedo_prior(model, people).to_bytes(options.credit)
+
+    _save_built(weights, paths, options.overwrite, build)
+    say(f"Built {weights}. Use --models {out}")
+    return Trained(weights, None, loaded.failures)
+
+
+def _save_built(
+    weights: Path, paths: list[Path], overwrite: bool, build: Callable[[], bytes]
+) -> None:
+    with open_output(weights.parent, overwrite) as ledger:
+        ledger.check(key := f"train/{weights.stem}", [weights.name])
+        ledger.require_same_input(key, origin := ledger.origin(*paths))
+        ledger.save(key, {weights.name: build()}, origin=origin)

@@ -1,6 +1,6 @@
 """The albedo prior: the mean and main modes of evenly lit heads, and of simulated light."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated
 
 import numpy as np
@@ -27,20 +27,20 @@ _MODES = 16
 _PEOPLE_A_MODE = 5  # at least; with few modes for many people, no one's face can be rebuilt
 
 
-def build_albedo_prior(model: HeadModel, people: Sequence[Sequence[HeadView]]) -> AlbedoPrior:
+def build_albedo_prior(model: HeadModel, people: Iterable[Sequence[HeadView]]) -> AlbedoPrior:
     """The prior from each person's views, which are evenly lit and at the same exposure."""
     layout = atlas_layout(model)
-    light_modes, occlusion = simulate_light(model)
     sitters = [_sitter(model, views, layout) for views in people]
+    light_modes, occlusion = simulate_light(model)
     colours, weights, tones = (np.array(column) for column in zip(*sitters, strict=True))
     usual = tones.mean(axis=0)
     levels = (tones[:, 0] - usual[0])[:, None, None]
 
     # At each texel, a weighted straight line through everyone's colours against their tones.
     count = weights.sum(axis=0)
-    known = ramp(count, 0.03 * len(people), 0.15 * len(people))
+    known = ramp(count, 0.03 * len(tones), 0.15 * len(tones))
     # Elsewhere, an average of many poses shows little but collars, hair and the chin's shadow.
-    common = blurred(ramp(count, 0.3 * len(people), 0.7 * len(people)), 3) * ramp(
+    common = blurred(ramp(count, 0.3 * len(tones), 0.7 * len(tones)), 3) * ramp(
         blurred(layout.neck, 5), 0.3, 0
     )
     common = np.maximum.reduce(
