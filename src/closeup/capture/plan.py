@@ -11,7 +11,7 @@ from closeup.capture.matching.shots import Shot
 from closeup.capture.scene import Scene
 from closeup.capture.scoring.trials import Score, score_take
 from closeup.capture.texture.examples import Masked
-from closeup.capture.texture.retexture import pixel_size, texel_size
+from closeup.capture.texture.retexture import pixel_size
 from closeup.capture.texture.steps import Step
 from closeup.capture.tuning import Tuned, Tuner, tune_to_take
 from closeup.jobs.stopwatch import Stopwatch
@@ -79,5 +79,9 @@ def blank_size(scene: Scene) -> int:
     """As the other frames' atlases are; or such that, doubled, it holds all the frames show."""
     if scene.atlases:
         return len(scene.pages[0])
-    across = texel_size(scene.mesh, [np.empty((1, 1, 3))]) / pixel_size(scene.mesh, scene.views)
+    mesh, areas = scene.mesh, np.linalg.norm(scene.mesh.area_vectors, axis=1)
+    pages = [mesh.on_page(page) for page in range(mesh.page_count)]
+    # What one whole atlas spans on the performer, for the page whose texels are largest.
+    span = max(np.sqrt(areas[on].sum() / max(mesh.uv_areas[on].sum(), 1e-6)) for on in pages)
+    across = span / pixel_size(mesh, scene.views)
     return int(2 ** np.clip(np.ceil(np.log2(0.6 * across)), 7, 11))

@@ -32,12 +32,18 @@ def check(
     frames: Annotated[
         str | None, Parameter(help="Frame numbers, such as `0-99`. By default three, spread out.")
     ] = None,
+    calibration: Annotated[
+        Path | None, Parameter(help="The calibration, if it has an unusual name or place.")
+    ] = None,
+    exclude_cameras: Annotated[
+        str | None, Parameter(help="Cameras to leave out, such as `cam03,cam1*`.")
+    ] = None,
     overwrite: Overwrite = False,
 ) -> Any:
     """Say whether a take's files and calibration are right, and if not, how."""
     from closeup.workflows.capture.check import check_take
 
-    result = check_take(take, out, frames, overwrite)
+    result = check_take(take, out, frames, overwrite, calibration, exclude_cameras)
     for view in result.views:
         print_text(f"frame {view.frame}, {view.camera}: {view.verdict}")
     return result

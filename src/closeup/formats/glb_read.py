@@ -17,6 +17,7 @@ from closeup.formats.links import find_linked
 from closeup.formats.mesh_file import (
     MAX_MESH_BYTES,
     MeshFile,
+    Part,
     checked_mesh,
     number_pages,
     require_size,
@@ -115,21 +116,28 @@ def reading_gltf(path: Path) -> Iterator[Gltf]:
 def read_gltf(path: Path) -> MeshFile:
     """The mesh as the file shows it when opened: morph targets count with their weights."""
     with reading_gltf(path) as gltf:
-        vertices, uvs, triangles, images = _gather(gltf)
+        vertices, uvs, triangles, images, parts, part_of = _gather(gltf)
         used, listed = set(np.unique(images).tolist()), len(gltf.document.get("images", []))
         textures = [gltf.image(n) if n in used else None for n in range(listed)]
         atlases, pages = number_pages(textures, images)
         mesh = checked_mesh(
             path, vertices, triangles, uvs, None if uvs is None else triangles, pages
         )
-        return MeshFile(path, mesh, atlases, gltf.buffer_files)
+        return MeshFile(path, mesh, atlases, gltf.buffer_files, parts, part_of)
 
 
-def _gather(gltf: Gltf) -> tuple[NDArray, NDArray | None, NDArray, NDArray]:
+def material_slot(shape: int, primitive: Json) -> int:
+    """A primitive's material. If it has none, a negative number that stands for its mesh."""
+    return primitive.get("material", -1 - shape)
+
+
+def _gather(gltf: Gltf) -> tuple[NDArray, NDArray | None, NDArray, NDArray, list[Part], NDArray]:
     vertices, uvs = [np.empty((0, 3))], [np.empty((0, 2))]
     triangles, images = [np.empty((0, 3), np.int64)], [np.empty(0, np.int64)]
     vertex_count, triangle_count, has_uvs = 0, 0, False
-    for shape, scene_from_mesh in _placed_meshes(gltf.document):
+    parts = []
+    for node, scene_from_mesh in _placed_meshes(gltf.document):
+        shape = gltf.document["meshes"][node["mesh"]]
         # Primitives may share their vertices: where those start, how many, and if they have UVs.
         shared: dict[str, tuple[int, int, bool]] = {}
         for primitive in shape["primitives"]:
@@ -150,11 +158,17 @@ def _gather(gltf: Gltf) -> tuple[NDArray, NDArray | None, NDArray, NDArray]:
             mirrored = np.linalg.det(scene_from_mesh) < 0
             triangles.append((corners[:, ::-1] if mirrored else corners) + start)
             images.append(np.full(len(corners), image if mapped and image is not None else -1))
+            slot = material_slot(node["mesh"], primitive)
+            material = gltf.document["materials"][slot].get("name", "") if slot >= 0 else ""
+            parts.append(
+                Part(str(node.get("name", shape.get("name", ""))), "", str(material), slot)
+            )
             triangle_count += len(corners)
             has_uvs |= mapped
             require_size(gltf.path, vertex_count, triangle_count)
     joined_uvs = np.vstack(uvs) if has_uvs else None
-    return np.vstack(vertices), joined_uvs, np.vstack(triangles), np.hstack(images)
+    part_of = np.arange(len(parts)).repeat([len(corners) for corners in triangles[1:]])
+    return np.vstack(vertices), joined_uvs, np.vstack(triangles), np.hstack(images), parts, part_of
 
 
 def _placed_meshes(document: Json) -> Iterator[tuple[Json, NDArray]]:
@@ -169,7 +183,7 @@ def _placed_meshes(document: Json) -> Iterator[tuple[Json, NDArray]]:
         node = document["nodes"][index]
         scene_from_node = scene_from_parent @ _node_matrix(node)
         if "mesh" in node:
-            yield document["meshes"][node["mesh"]], scene_from_node
+            yield node, scene_from_node
         waiting += [(child, scene_from_node) for child in reversed(node.get("children", []))]
 
 

@@ -19,6 +19,16 @@ Texture = Picture | NDArray | bytes  # Bytes are those of a PNG or JPEG file.
 
 
 @dataclass(frozen=True)
+class Part:
+    """The names that a file gives some of its triangles."""
+
+    object: str
+    group: str
+    material: str
+    slot: int  # Tells materials apart. An object that has none has a slot of its own.
+
+
+@dataclass(frozen=True)
 class MeshFile:
     """A mesh, and where its atlases are. A triangle without a texture is on page -1."""
 
@@ -26,6 +36,8 @@ class MeshFile:
     mesh: Mesh
     atlases: list[Path | bytes] = field(default_factory=list)  # One a page; a path may not exist.
     libraries: list[Path] = field(default_factory=list)  # MTL or glTF buffer files; likewise.
+    parts: list[Part] = field(default_factory=list)  # None in a PLY file.
+    part_of: NDArray[np.integer] | None = None  # (T,), into parts
 
     @property
     def files(self) -> list[Path]:

@@ -1,7 +1,7 @@
 """Wavefront material libraries: which pictures they name."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from closeup.formats.links import find_linked, read_text
@@ -19,6 +19,8 @@ _MAP = re.compile(
     r"(?P<link>\S[^\r\n]*)",
     re.IGNORECASE,
 )
+_MATERIAL = re.compile(r"(?:\A\ufeff?|(?<=[\r\n]))(?=[ \t]*newmtl\b)", re.IGNORECASE)
+_COLOUR = re.compile(r"(?<=[\r\n])[ \t]*Kd[ \t][^\r\n]*[\r\n]*", re.IGNORECASE)
 
 
 def read_colour_maps(path: Path) -> dict[str, Path | None]:
@@ -57,6 +59,33 @@ def relink(path: Path, new_link: Callable[[Path], str | None]) -> bytes:
     return _MAP.sub(replace, path.read_bytes().decode(errors="surrogateescape")).encode(
         errors="surrogateescape"
     )
+
+
+def with_colour_maps(library: bytes, links: Mapping[str, str]) -> tuple[bytes, set[str]]:
+    """The library with a `map_Kd` for those of these materials that lack one; and all its names."""
+    head, *materials = _MATERIAL.split(library.decode(errors="surrogateescape"))
+    text, names = head, set()
+    for material in materials:
+        line = re.split(r"(?<=[\r\n])(?!\n)", material, maxsplit=1)[0]
+        names.add(name := material_name(line))
+        mapped = any(found["kind"].lower() == "map_kd" for found in _MAP.finditer(material))
+        if name in links and not mapped:
+            end = line[len(line.rstrip("\r\n")) :] or "\n"
+            # Viewers multiply the map by Kd, which would tint it.
+            lines = [line.rstrip("\r\n"), "Kd 1 1 1", f"map_Kd {links[name]}", ""]
+            material = end.join(lines) + _COLOUR.sub("", material)[len(line) :]
+        text += material
+    return text.encode(errors="surrogateescape"), names
+
+
+def new_material(name: str, link: str) -> str:
+    """A matt material that shows a picture as it is."""
+    return f"newmtl {name}\nKa 0 0 0\nKd 1 1 1\nKs 0 0 0\nNs 10\nillum 1\nmap_Kd {link}\n"
+
+
+def plain_name(name: str) -> str:
+    """A name that can stand in an OBJ or MTL line, and be a file's stem on any system."""
+    return re.sub(r'[\x00-\x1f#\\/:*?"<>|]', "_", name)[:200]
 
 
 def _linked(library: Path, link: str) -> Path:

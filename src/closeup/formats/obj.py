@@ -14,6 +14,7 @@ from closeup.formats.links import find_linked, open_text
 from closeup.formats.mesh_file import (
     MAX_MESH_BYTES,
     MeshFile,
+    Part,
     checked_mesh,
     fan,
     number_pages,
@@ -35,9 +36,9 @@ class _Statements:
     positions: list[str] = field(default_factory=list)
     uvs: list[str] = field(default_factory=list)
     faces: list[str] = field(default_factory=list)
-    # Where a run of faces starts: its first face, the positions and UVs so far, its material.
+    # Where a run of faces starts: its first face, the positions and UVs so far, its part.
     runs: list[tuple[int, int, int, int]] = field(default_factory=list)
-    materials: dict[str, int] = field(default_factory=lambda: {"": 0})
+    parts: dict[tuple[str, str, str], int] = field(default_factory=dict)  # o, g and usemtl
     libraries: dict[str, None] = field(default_factory=dict)  # an ordered set
 
 
@@ -52,14 +53,21 @@ def read_obj(path: Path) -> MeshFile:
     corners += np.where(corners < 0, state[:, :2].repeat(counts, axis=0), -1)
     places, polygon = fan(counts)
     libraries = [file for line in found.libraries for file in find_libraries(path, line)]
+    slots: dict[tuple[str, str], int] = {}
+    parts = []
+    for item, group, material in found.parts:
+        slot = slots.setdefault((material, "" if material else item), len(slots))
+        parts.append(Part(item, group, material, slot))
+    part_of = state[polygon, 2]
     if not (len(uvs) and has_uv.any()):
-        return MeshFile(path, checked_mesh(path, vertices, corners[places, 0]), [], libraries)
+        mesh = checked_mesh(path, vertices, corners[places, 0])
+        return MeshFile(path, mesh, [], libraries, parts, part_of)
     mapped = has_uv[places].all(axis=1)
-    textures = _textures(list(found.materials), libraries)
-    atlases, pages = number_pages(textures, np.where(mapped, state[polygon, 2], -1))
+    textures = _textures([part.material for part in parts], libraries)
+    atlases, pages = number_pages(textures, np.where(mapped, part_of, -1))
     uv_triangles = np.where(mapped[:, None], corners[places, 1], 0)
     mesh = checked_mesh(path, vertices, corners[places, 0], uvs, uv_triangles, pages)
-    return MeshFile(path, mesh, atlases, libraries)
+    return MeshFile(path, mesh, atlases, libraries, parts, part_of)
 
 
 def find_libraries(path: Path, written: str) -> list[Path]:
@@ -79,7 +87,7 @@ def find_libraries(path: Path, written: str) -> list[Path]:
 def _sort_lines(path: Path) -> _Statements:
     """The limits are checked after each block, so that a huge file is refused early."""
     found = _Statements()
-    material, previous, triangles = 0, "", 0
+    names, previous, triangles = {"o": "", "g": "", "usemtl": ""}, "", 0
     for block in _blocks(path):
         counted = len(found.faces)
         for line in block.split("\n"):
@@ -89,16 +97,18 @@ def _sort_lines(path: Path) -> _Statements:
             keyword, rest = words[0], words[-1]
             if keyword == "f":
                 if previous != "f":
+                    named = names["o"], names["g"], names["usemtl"]
+                    part = found.parts.setdefault(named, len(found.parts))
                     found.runs.append(
-                        (len(found.faces), len(found.positions), len(found.uvs), material)
+                        (len(found.faces), len(found.positions), len(found.uvs), part)
                     )
                 found.faces.append(rest.partition("#")[0])
             elif keyword == "v":
                 found.positions.append(rest.replace("#", " #"))
             elif keyword == "vt":
                 found.uvs.append(rest.replace("#", " #"))
-            elif keyword == "usemtl":
-                material = found.materials.setdefault(mtl.material_name(line), len(found.materials))
+            elif keyword in names:
+                names[keyword] = mtl.material_name(line)
             elif keyword == "mtllib" and len(words) > 1:
                 found.libraries[rest] = None
             previous = keyword

@@ -1,13 +1,14 @@
 """Writing Wavefront OBJ with its MTL and textures."""
 
-import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from closeup.errors import writing
-from closeup.formats.mesh_file import Texture, encode_texture, texture_pages
+from closeup.formats.mesh_file import MeshFile, Part, Texture, encode_texture, texture_pages
+from closeup.formats.mtl import new_material, plain_name
 from closeup.geometry.mesh import Mesh
 from closeup.options.checks import checked
 
@@ -28,13 +29,18 @@ def write_obj(
 
 
 def encode_obj(
-    name: str, mesh: Mesh, texture: Map | list | None = None, normal_map: Map | None = None
+    name: str,
+    mesh: Mesh,
+    texture: Map | list | None = None,
+    normal_map: Map | None = None,
+    named_as: MeshFile | None = None,
 ) -> dict[str, bytes]:
     """By file name: `<stem>.png`, `<stem>-normal.png`, `<stem>.mtl` and, last, the OBJ.
 
     A list has a texture for each page. Without a texture, the OBJ is bare: no normals, no MTL.
+    `named_as` has the same triangles, and lends them its objects', groups' and materials' names.
     """
-    stem = re.sub(r"[\x00-\x1f#\\]", "_", Path(name).stem)
+    stem = plain_name(Path(name).stem)
     files: dict[str, bytes] = {}
 
     def link(picture: Map, label: str) -> str:
@@ -45,34 +51,54 @@ def encode_obj(
         return label + suffix
 
     pages = texture_pages(texture)  # type: ignore[arg-type]
-    library = ""
-    for page, picture in enumerate(pages):
-        library += f"newmtl page{page}\nKa 0 0 0\nKd 1 1 1\nKs 0 0 0\nNs 10\nillum 1\n"
-        library += f"map_Kd {link(picture, stem + (f'-{page}' if page else ''))}\n"
+    links = [link(one, stem + (f"-{page}" if page else "")) for page, one in enumerate(pages)]
+    runs, library = _runs(mesh, named_as) if pages else [], ""
+    for material, page in {part.material: page for _, part, page in runs if page >= 0}.items():
+        library += new_material(material, links[page])
         if normal_map is not None and page == 0:
             # Blender reads a normal map from the first keyword; most others, from the second.
             normal = link(normal_map, f"{stem}-normal")
             library += f"map_Bump -bm 1 {normal}\nnorm {normal}\n"
     if library:
         files[f"{stem}.mtl"] = library.encode(errors="surrogateescape")
-    text = (f"mtllib {stem}.mtl\n" if library else "") + _geometry(mesh, textured=bool(library))
+    text = (f"mtllib {stem}.mtl\n" if library else "") + _geometry(mesh, runs)
     return files | {name: text.encode(errors="surrogateescape")}
 
 
-def _geometry(mesh: Mesh, textured: bool) -> str:
+def _runs(mesh: Mesh, named_as: MeshFile | None) -> list[tuple[int, Part, int]]:
+    """Each run of triangles that go together: where it starts, its names and its page."""
+    pages = np.zeros(len(mesh.triangles), int) if mesh.pages is None else mesh.pages
+    parts, part_of = [Part("", "", "", 0)], np.zeros_like(pages)
+    if named_as and named_as.part_of is not None:
+        parts, part_of = named_as.parts, named_as.part_of
+    runs = []
+    for start in [0, *(np.flatnonzero(np.diff(pages) | np.diff(part_of)) + 1)]:
+        part, page = parts[part_of[start]], int(pages[start])
+        material = _one_line(part.material) or f"page{page}"
+        runs.append((int(start), replace(part, material=material), page))
+    return runs
+
+
+def _one_line(name: str) -> str:
+    return " ".join(name.split()).rstrip("\\")
+
+
+def _geometry(mesh: Mesh, runs: list[tuple[int, Part, int]]) -> str:
     parts = [_rows("v %.9g %.9g %.9g\n", mesh.vertices)]  # Nine digits give back any float32.
     if mesh.uvs is None or mesh.uv_triangles is None:
         return parts[0] + _rows("f %d %d %d\n", mesh.triangles + 1)
     parts.append(_rows("vt %.7g %.7g\n", mesh.uvs))
-    if not textured:
+    if not runs:
         corners = np.dstack([mesh.triangles, mesh.uv_triangles]) + 1
         return "".join(parts) + _rows("f %d/%d %d/%d %d/%d\n", corners)
     parts.append(_rows("vn %.4f %.4f %.4f\n", mesh.normals))
     corners = np.dstack([mesh.triangles, mesh.uv_triangles, mesh.triangles]) + 1
-    pages = np.zeros(len(corners), int) if mesh.pages is None else mesh.pages
-    starts = np.flatnonzero(np.diff(pages, prepend=pages[0] - 1))
-    for page, run in zip(pages[starts], np.split(corners, starts[1:]), strict=True):
-        parts += [f"usemtl page{page}\n", _rows("f %d/%d/%d %d/%d/%d %d/%d/%d\n", run)]
+    pieces, last = np.split(corners, [run[0] for run in runs[1:]]), Part("", "", "", 0)
+    for (_, part, _), run in zip(runs, pieces, strict=True):
+        parts += [f"o {_one_line(part.object)}\n"] * (part.object != last.object)
+        parts += [f"g {_one_line(part.group)}\n"] * (part.group != last.group)
+        parts += [f"usemtl {part.material}\n", _rows("f %d/%d/%d %d/%d/%d %d/%d/%d\n", run)]
+        last = part
     return "".join(parts)
 
 

@@ -58,6 +58,12 @@ class Mesh:
     def page_count(self) -> int:
         return 1 if self.pages is None else int(self.pages.max()) + 1
 
+    @cached_property
+    def uv_areas(self) -> NDArray[np.float64]:
+        """Each triangle's share of its atlas, (T,)."""
+        first, second = (self._uv_corners[:, 1:] - self._uv_corners[:, :1]).transpose(1, 2, 0)
+        return np.abs(first[0] * second[1] - first[1] * second[0]) / 2
+
     def on_page(self, page: int) -> NDArray[np.bool_]:
         """Which triangles use that atlas, (T,)."""
         return np.full(len(self.triangles), page == 0) if self.pages is None else self.pages == page

@@ -1,6 +1,7 @@
 """UVs for a mesh that has none."""
 
 from dataclasses import replace
+from importlib.util import find_spec
 
 import numpy as np
 
@@ -8,14 +9,18 @@ from closeup.errors import CloseupError
 from closeup.geometry.mesh import Mesh
 
 
-def unwrap(mesh: Mesh) -> Mesh:
-    """The mesh with UVs from xatlas, on one page. Its vertices and triangles stay as they are."""
-    try:
-        import xatlas
-    except ImportError as error:
+def require_unwrapper() -> None:
+    """Raise, with the remedy, if meshes without UVs cannot be given any."""
+    if find_spec("xatlas") is None:
         raise CloseupError(
             "has no UVs, and making them needs xatlas; install Closeup's `unwrap` extra."
-        ) from error
+        )
+
+
+def unwrap(mesh: Mesh) -> Mesh:
+    """The mesh with UVs from xatlas, on one page. Its vertices and triangles stay as they are."""
+    require_unwrapper()
+    import xatlas
 
     # xatlas takes faces under a fixed area for degenerate, so it gets one size whatever the units.
     centred = mesh.vertices - mesh.vertices.mean(axis=0)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from closeup.errors import UsageError
-from closeup.options.checks import Options
+from closeup.options.checks import Options, Within
 from closeup.options.common import CommonOptions, Quality
 
 Method = Literal["studio", "srat"]
@@ -24,6 +24,14 @@ class CaptureOptions(CommonOptions):
     """1, 2 or 4 times the size of the take's own atlases."""
     frames: str | None = None
     """Frame numbers, both ends included, such as `0-99` or `3,10-20`. By default all."""
+    rebake: bool = False
+    """Set the meshes' atlases aside, and bake afresh from the frames into the meshes' own UVs."""
+    atlas_size: Annotated[int, Within(64, 8192)] | None = None
+    """The side of each finished atlas, in place of --scale. A new one otherwise fits the frames."""
+    calibration: Path | None = None
+    """The calibration's file or folder, if it has an unusual name or place."""
+    exclude_cameras: str | None = None
+    """Cameras to leave out, such as `cam03,cam1*`."""
     method: Method = "studio"
     """`srat` is the paper's own method: one colour map for all cameras, bake, then enlarge."""
     tune: Tuning = "fast"

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
-from closeup.capture.take.listing import Footage, Frame, Take
+from closeup.capture.take.footage import Footage
+from closeup.capture.take.listing import Frame, Take
 from closeup.errors import CloseupError
 from closeup.formats.links import folded, name_inside
 from closeup.formats.meshes import read_mesh
@@ -25,6 +26,7 @@ class Inspected:
     take: Take
     of_take: list[Failure]
     of_frames: dict[int, list[Failure]]  # by frame number
+    unmapped: list[Path]  # the meshes that have no UVs
 
     def failures(self, numbers: Collection[int]) -> list[Failure]:
         """Those of the take and of these frames. A video of the wrong size is named once."""
@@ -32,12 +34,11 @@ class Inspected:
         return list({failure.message: failure for failure in found}.values())
 
 
-def inspect_take(take: Take) -> Inspected:
+def inspect_take(take: Take, rebake: bool = False) -> Inspected:
     """Reads headers and material libraries only, so a long take takes seconds."""
     _video_size.cache_clear()
-    of_take = _missing_cameras(take)
     cameras = [c for c in take.cameras if any(c.name in frame.pictures for frame in take.frames)]
-    frames, of_frames = [], dict[int, list[Failure]]()
+    frames, of_frames, unmapped = [], dict[int, list[Failure]](), list[Path]()
     for frame in take.frames:
         problems: list[Failure] = []
         pictures = {}
@@ -47,13 +48,21 @@ def inspect_take(take: Take) -> Inspected:
             except CloseupError as error:
                 problems.append(Failure(str(frame), str(error)))
         try:
-            linked = _linked_files(frame.mesh, problems, needs_atlas=not pictures)
-            frames.append(replace(frame, pictures=pictures, linked=tuple(linked)))
+            linked, has_uvs = _linked_files(frame.mesh, needs_atlas=not pictures)
         except CloseupError as error:
             problems.append(Failure(str(frame), str(error)))
+        else:
+            afresh = rebake and bool(pictures)
+            frames.append(replace(frame, pictures=pictures, linked=tuple(linked), rebake=afresh))
+            unmapped += [] if has_uvs else [frame.mesh]
+            if not afresh and (missing := [file for file in linked if not file.is_file()]):
+                cause = f"{missing[0]}: missing, though {frame.mesh.name} uses it"
+                problems.append(Failure(str(frame), f"{cause}; restore it, or add --rebake."))
         of_frames[frame.number] = [*of_frames.get(frame.number, []), *problems]
     _require_distinct_names(frames)
-    return Inspected(replace(take, frames=frames, cameras=cameras), of_take, of_frames)
+    of_take, notes = _unpaired(take, {file for frame in frames for file in frame.linked})
+    usable = replace(take, frames=frames, cameras=cameras, notes=take.notes + notes)
+    return Inspected(usable, of_take, of_frames, unmapped)
 
 
 def _require_distinct_names(frames: list[Frame]) -> None:
@@ -66,25 +75,46 @@ def _require_distinct_names(frames: list[Frame]) -> None:
                 raise CloseupError(f"{file}: has the same name as {first}; rename one of them.")
 
 
-def _missing_cameras(take: Take) -> list[Failure]:
-    folder = take.folder / "frames"
+def _unpaired(take: Take, atlases: set[Path]) -> tuple[list[Failure], list[str]]:
+    """Footage without a camera, and cameras without footage: the failures, and the notes."""
+    homes = {place for file in atlases for place in (file, file.parent)}
+    strays = [clip for clip in take.strays if clip.path not in homes]
     filmed = {name for frame in take.frames for name in frame.pictures}
-    if take.calibration is None and any(folder.glob("[!.]*")):
-        raise CloseupError(f"{folder}: these frames have no calibration; add cameras.json.")
-    if not filmed and not folder.is_dir():
-        return []  # Meshes that were delivered with their calibration, but without the footage.
-    known = {folded(camera.name) for camera in take.cameras}
-    unknown = [
-        Failure(str(entry), f"{entry}: this camera is not in the calibration; add it or remove it.")
-        for entry in sorted(folder.glob("[!.]*/"))
-        if folded(entry.name) not in known
-    ]
-    return unknown + [
+    folder = take.folder / "frames"
+    # One clip in images/ or videos/ may be no more than a preview.
+    if not filmed and (len(strays) > 1 or any(clip.path.parent == folder for clip in strays)):
+        found = ", ".join(clip.name for clip in strays[:3])
+        if take.calibration is None:
+            cause, remedy = "have no calibration", "add cameras.json, or name it with --calibration"
+        else:
+            cameras = ", ".join(camera.name for camera in take.cameras[:3]) or "those left out"
+            cause, remedy = f"are not named after the cameras ({cameras})", "rename them"
+        raise CloseupError(
+            f"{strays[0].path.parent}: these frames ({found}) {cause}; {remedy}. "
+            "--exclude-cameras '*' does without them."
+        )
+    unknown = [clip.path for clip in strays if filmed and clip.path.is_dir()]
+    failures = [
+        Failure(str(path), f"{path}: this camera is not in the calibration; add it there, or "
+                "name it in --exclude-cameras.")
+        for path in unknown
+    ]  # fmt: skip
+    notes = []
+    if others := [clip.path for clip in strays if clip.path not in unknown]:
+        example = others[0].relative_to(take.folder).as_posix()
+        notes.append(f"{len(others)} picture(s) or video(s) have no camera, such as {example}.")
+    if take.cameras and not filmed and not folder.is_dir():
+        # Meshes are often delivered with their calibration, but without the footage.
+        return failures, [
+            *notes,
+            "No camera is used: none has footage in frames/, images/ or videos/.",
+        ]
+    return failures + [
         Failure(camera.name, f"{folder / camera.name}: no frames that go with the meshes for "
-                f"camera {camera.name}; add them, or take it out of the calibration.")
+                f"camera {camera.name}; add them, or name it in --exclude-cameras.")
         for camera in take.cameras
         if camera.name not in filmed
-    ]  # fmt: skip
+    ], notes  # fmt: skip
 
 
 def _usable_picture(take: Take, frame: Frame, camera: Camera) -> Footage:
@@ -107,19 +137,14 @@ def _video_size(path: Path) -> tuple[int, int]:
     return Footage(path, 0).size()
 
 
-def _linked_files(mesh: Path, problems: list[Failure], needs_atlas: bool) -> list[Path]:
-    """The MTL and atlas files. Where frames can stand in for one, its absence is only noted."""
+def _linked_files(mesh: Path, needs_atlas: bool) -> tuple[list[Path], bool]:
+    """The MTL and atlas files, which may be missing if frames can stand in; and if it has UVs."""
     if mesh.suffix.lower() == ".obj" and (quick := _whole_materials(mesh)):
-        return quick
+        return quick, True
     source = read_mesh(mesh)
-    try:
-        if needs_atlas or source.files[1:]:
-            source.require_atlases()
-    except CloseupError as error:
-        if needs_atlas:
-            raise
-        problems.append(Failure(str(mesh), str(error)))
-    return source.files[1:]
+    if needs_atlas:
+        source.require_atlases()
+    return source.files[1:], source.mesh.uvs is not None
 
 
 def _whole_materials(obj: Path) -> list[Path]:

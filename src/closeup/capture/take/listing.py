@@ -1,38 +1,26 @@
 """Finding the files of a take."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
-from closeup.capture.take.numbers import frame_numbers, picture_offset, video_offset
-from closeup.errors import CloseupError
+from closeup.capture.take.footage import (
+    Clip,
+    Footage,
+    files_in,
+    find_clips,
+    number_footage,
+    pair_clips,
+)
+from closeup.capture.take.numbers import frame_numbers
+from closeup.errors import CloseupError, UsageError
 from closeup.formats.calibration.read import find_calibration, read_cameras
 from closeup.formats.links import folded
 from closeup.formats.meshes import MESH_SUFFIXES
-from closeup.formats.video import VIDEO_SUFFIXES, read_video_frame, video_info
 from closeup.geometry.camera import Camera
-from closeup.imaging.pictures import PICTURE_SUFFIXES, Picture, picture_size, read_picture
 
-_FRAME_FOLDERS = ("frames", "images", "videos", ".")
-
-
-@dataclass(frozen=True)
-class Footage:
-    """A picture file, or one frame of a video."""
-
-    path: Path
-    index: int | None = None
-
-    def read(self) -> Picture:
-        if self.index is None:
-            return read_picture(self.path)
-        return Picture(read_video_frame(self.path, self.index).rgb)
-
-    def size(self) -> tuple[int, int]:
-        if self.index is None:
-            return picture_size(self.path)
-        info = video_info(self.path)
-        return info.width, info.height
+_FRAME_FOLDERS = ("frames", "images", "videos")
+_SIDE_FOLDERS = ("masks", "iuv")
 
 
 @dataclass(frozen=True)
@@ -45,6 +33,7 @@ class Frame:
     masks: dict[str, Footage] = field(default_factory=dict)
     iuv: dict[str, Footage] = field(default_factory=dict)
     linked: tuple[Path, ...] = ()  # its MTL and atlas files, once `inspect_take` has looked
+    rebake: bool = False  # whether its atlases are set aside, likewise
 
     @property
     def files(self) -> list[Path]:
@@ -63,76 +52,90 @@ class Take:
     frames: list[Frame]
     cameras: list[Camera] = field(default_factory=list)
     calibration: Path | None = None
+    excluded: list[str] = field(default_factory=list)  # the cameras that the user leaves out
+    strays: list[Clip] = field(default_factory=list)  # footage that goes with no camera
+    notes: list[str] = field(default_factory=list)  # on what else is not used, or was guessed
 
 
-def find_take(folder: Path) -> Take:
-    """The take in a folder: the native layout, or bare meshes."""
+def find_take(folder: Path, calibration: Path | None = None, exclude: str | None = None) -> Take:
+    """The take in a folder. `exclude` has cameras' names or patterns, with commas between."""
+    numbered = find_meshes(folder)
+    patterns = [word.strip() for word in (exclude or "").split(",") if word.strip()]
+    if calibration is None and "*" not in patterns:
+        calibration = find_calibration(folder)
+    cameras = read_cameras(calibration) if calibration else []
+    names = [camera.name for camera in cameras]
+    clips = find_clips([folder / place for place in _FRAME_FOLDERS])
+    anywhere = find_clips([folder / place for place in (*_FRAME_FOLDERS, ".")])
+    paired = pair_clips(names, anywhere) or pair_clips(names, clips)
+    excluded = _matching([*names, *(clip.name for clip in clips.values())], patterns)
+    excluded += [name for name, clip in paired.items() if clip.name in excluded]
+    strays = [c for c in clips.values() if c not in paired.values() and c.name not in excluded]
+    cameras = [camera for camera in cameras if camera.name not in excluded]
+    take = Take(folder, [Frame(*entry) for entry in numbered], [], calibration, excluded, strays)
+    if not cameras:
+        return take
+    numbers = {number for number, _ in numbered}
+    if len(numbers) < len(numbered):
+        raise CloseupError(
+            f"{numbered[0][1].parent}: two meshes have one frame number; join or renumber them."
+        )
+    sides = [find_clips([folder / place]) for place in _SIDE_FOLDERS]
+    used = [
+        {name: clip for name, clip in found.items() if name not in excluded}
+        for found in (paired, *(pair_clips(names, side) for side in sides))
+    ]
+    pictures, masks, iuv = (number_footage(found, numbers) for found in used)
+    frames = [Frame(n, mesh, _at(pictures, n), _at(masks, n), _at(iuv, n)) for n, mesh in numbered]
+    notes = _notes(used[0], pictures, numbers)
+    for place, side, found in zip(_SIDE_FOLDERS, sides, used[1:], strict=True):
+        if side and not found:
+            notes.append(f"Nothing in {place}/ is named after a camera, so it is not used.")
+    cameras = [_sized(camera, pictures) for camera in cameras]
+    return replace(take, frames=frames, cameras=cameras, notes=notes)
+
+
+def find_meshes(folder: Path) -> list[tuple[int, Path]]:
+    """The meshes of a take in the native layout, or of a bare folder, with their frame numbers."""
     if not folder.is_dir():
         raise CloseupError(f"{folder}: not a folder; name the folder that holds the take.")
-    meshes = _files(folder / "meshes", MESH_SUFFIXES) or _files(folder, MESH_SUFFIXES)
+    meshes = files_in(folder / "meshes", MESH_SUFFIXES) or files_in(folder, MESH_SUFFIXES)
     if not meshes:
         raise CloseupError(f"{folder}: no OBJ, PLY or GLB here or in meshes/; name a take.")
     # An export in two formats is one sequence, and OBJ is the one that is sure to have atlases.
     objs = {mesh.stem for mesh in meshes if mesh.suffix.lower() == ".obj"}
     meshes = [mesh for mesh in meshes if mesh.suffix.lower() == ".obj" or mesh.stem not in objs]
-    numbered = sorted(zip(frame_numbers(meshes), meshes, strict=True))
-    calibration = find_calibration(folder)
-    if calibration is None:
-        return Take(folder, [Frame(*entry) for entry in numbered])
-    numbers = {number for number, _ in numbered}
-    if len(numbers) < len(numbered):
-        raise CloseupError(
-            f"{meshes[0].parent}: two meshes have one frame number; join or renumber them."
-        )
-    cameras = read_cameras(calibration)
-    pictures, masks, iuv = (
-        _footage([folder / place for place in places], cameras, numbers)
-        for places in (_FRAME_FOLDERS, ["masks"], ["iuv"])
-    )
-    frames = [Frame(n, mesh, _at(pictures, n), _at(masks, n), _at(iuv, n)) for n, mesh in numbered]
-    return Take(folder, frames, [_sized(camera, pictures) for camera in cameras], calibration)
+    return sorted(zip(frame_numbers(meshes), meshes, strict=True))
+
+
+def _matching(names: list[str], patterns: list[str]) -> list[str]:
+    matched = []
+    for pattern in map(folded, patterns):
+        found = [n for n in names if folded(n) == pattern or fnmatchcase(folded(n), pattern)]
+        if not found and pattern != "*":
+            known = ", ".join(list(dict.fromkeys(names))[:12]) or "none"
+            raise UsageError(f"--exclude-cameras has '{pattern}'; the take's cameras are: {known}.")
+        matched += found
+    return list(dict.fromkeys(matched))
+
+
+def _notes(
+    clips: dict[str, Clip], pictures: dict[str, dict[int, Footage]], numbers: set[int]
+) -> list[str]:
+    notes = [
+        f"The footage is paired with the cameras by number, as {clip.name} is with {name}."
+        for name, clip in list(clips.items())[:1]
+        if folded(name) != folded(clip.name)
+    ]
+    used = {one.path for by in pictures.values() for n, one in by.items() if n in numbers}
+    if used and (spare := [f for clip in clips.values() for f in clip.files if f not in used]):
+        example = f"{spare[0].parent.name}/{spare[0].name}"
+        notes.append(f"{len(spare)} file(s) of footage go with no mesh, such as {example}.")
+    return notes
 
 
 def _at(footage: dict[str, dict[int, Footage]], number: int) -> dict[str, Footage]:
     return {name: by_number[number] for name, by_number in footage.items() if number in by_number}
-
-
-def _files(folder: Path, suffixes: Collection[str]) -> list[Path]:
-    entries = sorted(folder.glob("[!.]*"))
-    return [entry for entry in entries if entry.suffix.lower() in suffixes and not entry.is_dir()]
-
-
-def _footage(
-    places: list[Path], cameras: list[Camera], numbers: set[int]
-) -> dict[str, dict[int, Footage]]:
-    """By camera, and then by the mesh's number."""
-    found: dict[str, list[Path]] = {}
-    for place in reversed(places):
-        for entry in sorted(place.glob("[!.]*")):
-            if entry.is_dir():
-                files = _files(entry, PICTURE_SUFFIXES) or _files(entry, VIDEO_SUFFIXES)[:1]
-                found |= {folded(entry.name): files} if files else {}
-            elif entry.suffix.lower() in PICTURE_SUFFIXES | VIDEO_SUFFIXES:
-                found[folded(entry.stem)] = [entry]
-    files_of = {c.name: found[folded(c.name)] for c in cameras if folded(c.name) in found}
-    own = {name: _own_numbers(files, numbers) for name, files in files_of.items()}
-    # One offset for all cameras, so that a gap in one cannot shift it.
-    pictured = {n for by in own.values() for n, one in by.items() if one.index is None}
-    offset = picture_offset(numbers, pictured)
-    return {
-        name: {n - (offset if one.index is None else 0): one for n, one in by.items()}
-        for name, by in own.items()
-    }
-
-
-def _own_numbers(files: list[Path], meshes: set[int]) -> dict[int, Footage]:
-    if files[0].suffix.lower() in VIDEO_SUFFIXES:
-        length = video_info(files[0]).frames
-        offset = video_offset(meshes, length)
-        return {n: Footage(files[0], n + offset) for n in meshes if n + offset < length}
-    if len(files) == len(meshes) == 1:
-        return {min(meshes): Footage(files[0])}
-    return dict(zip(frame_numbers(files), map(Footage, files), strict=True))
 
 
 def _sized(camera: Camera, pictures: dict[str, dict[int, Footage]]) -> Camera:

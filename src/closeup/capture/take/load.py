@@ -14,6 +14,7 @@ from closeup.capture.take.stills import fitted_to, read_iuv, read_mask
 from closeup.errors import CloseupError, naming
 from closeup.formats.mesh_file import MeshFile
 from closeup.formats.meshes import read_mesh
+from closeup.formats.texture_sets import texture_sets
 from closeup.geometry.bake import View
 from closeup.geometry.camera import Camera
 from closeup.geometry.mesh import Mesh
@@ -89,11 +90,13 @@ def _is_masked_out(mesh: Mesh, view: View) -> bool:
 
 
 def load_mesh(frame: Frame) -> tuple[MeshFile, Scene]:
-    """The mesh alone, with its atlases if all of them are there."""
+    """The mesh alone: with its atlases if all are there, or else with pages to bake afresh."""
     source = read_mesh(frame.mesh)
     if not np.any(source.mesh.area_vectors):
         raise CloseupError(f"{frame.mesh}: its faces have no area; export it again.")
-    return source, Scene(source.mesh, atlases_if_whole(source), number=frame.number)
+    atlases = [] if frame.rebake else atlases_if_whole(source)
+    mesh = source.mesh if atlases else texture_sets(source).mesh
+    return source, Scene(mesh, atlases, number=frame.number)
 
 
 def atlases_if_whole(source: MeshFile) -> list[Picture]:

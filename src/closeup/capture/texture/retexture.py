@@ -38,8 +38,7 @@ def view_visibility(mesh: Mesh, view: View) -> Visibility:
 
 def texel_size(mesh: Mesh, atlases: Sequence[NDArray]) -> float:
     """The side of a typical texel, in the mesh's units."""
-    first, second = (mesh.uv_corners()[:, 1:] - mesh.uv_corners()[:, :1]).transpose(1, 2, 0)
-    shares = np.abs(first[0] * second[1] - first[1] * second[0]) / 2
+    shares = mesh.uv_areas
     texels = sum(shares[mesh.on_page(i)].sum() * a[..., 0].size for i, a in enumerate(atlases))
     return float(np.sqrt(np.linalg.norm(mesh.area_vectors, axis=1).sum() / max(texels, 1)))
 

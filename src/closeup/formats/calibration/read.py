@@ -33,7 +33,23 @@ def find_calibration(folder: Path) -> Path | None:
         for file in sorted(place.glob("[!.]*.xml")):
             if metashape.looks_like(file):
                 return file
-    return folder / "calibration" if opencv.camera_files(folder / "calibration") else None
+    if opencv.camera_files(folder / "calibration"):
+        return folder / "calibration"
+    files = (file for place in _FOLDERS[:2] for file in (folder / place).glob("[!.]*.json"))
+    others = sorted(filter(_holds_cameras, files))
+    if len(others) > 1:
+        raise CloseupError(
+            f"{folder}: both {others[0].name} and {others[1].name} are calibrations; "
+            "name one with --calibration."
+        )
+    return others[0] if others else None
+
+
+def _holds_cameras(file: Path) -> bool:
+    try:
+        return bool(read_cameras(file))
+    except CloseupError:
+        return False
 
 
 def read_cameras(path: Path) -> list[Camera]:

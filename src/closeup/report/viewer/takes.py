@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import viser
 
-from closeup.capture.take.listing import find_take
+from closeup.capture.take.listing import find_meshes
 from closeup.formats.glb_write import encode_glb
 from closeup.formats.meshes import read_mesh
 from closeup.geometry.orbit import find_up
@@ -33,8 +33,8 @@ class TakePanel:
 
     def __init__(self, gui: viser.GuiApi, stage: Stage, folder: Path, before: Path | None) -> None:
         self._stage = stage
-        self._after = [frame.mesh for frame in find_take(folder).frames]
-        self._before = {f.mesh.stem: f.mesh for f in find_take(before).frames} if before else {}
+        self._after = [mesh for _, mesh in find_meshes(folder)]
+        self._before = {mesh.stem: mesh for _, mesh in find_meshes(before)} if before else {}
         # The first frame places them all, so that the performer moves and the floor does not.
         mesh = read_mesh(self._after[0]).mesh
         first, up = mesh.vertices, find_up(mesh)

@@ -49,15 +49,22 @@ class CheckResult:
 
 @checked
 def check_take(
-    take: Path | str, out: Path | str, frames: str | None = None, overwrite: bool = False
+    take: Path | str,
+    out: Path | str,
+    frames: str | None = None,
+    overwrite: bool = False,
+    calibration: Path | None = None,
+    exclude_cameras: str | None = None,
 ) -> CheckResult:
     """Look over all the take's files, and draw the mesh over the pictures of some frames."""
-    found, out = find_take(Path(take)), Path(out)
+    found, out = find_take(Path(take), calibration, exclude_cameras), Path(out)
     chosen = choose_frames(frames, [frame.number for frame in found.frames])
     inspected = inspect_take(found)
     failures = inspected.failures(chosen)
     for failure in failures:
         complain(failure.message)
+    for note in inspected.take.notes:
+        say(note)
     usable = [frame for frame in inspected.take.frames if frame.number in chosen]
     if frames is None and len(usable) > 3:
         usable = [usable[0], usable[len(usable) // 2], usable[-1]]

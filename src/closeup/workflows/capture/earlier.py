@@ -1,6 +1,6 @@
 """What earlier runs of `closeup capture` left in OUT: what is current, and what is refused."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from importlib.metadata import version
 from pathlib import Path
@@ -14,6 +14,7 @@ from closeup.jobs.ledger import Ledger, Origin
 from closeup.options.capture import CaptureOptions
 from closeup.superres.upscale import upscaler_weights
 from closeup.workflows.capture.plan import key_frames
+from closeup.workflows.capture.tasks import FrameTask
 
 PLAN, FRAME, REPORT, TURNTABLE = (
     f"capture/{name}" for name in ("plan", "frame/", "report", "turntable")
@@ -21,7 +22,7 @@ PLAN, FRAME, REPORT, TURNTABLE = (
 # These say which files are made, and where; or else the content of their files stands for them.
 _NOT_SETTINGS = (
     *("frames", "cluster", "device", "overwrite", "glb", "turntable"),
-    *("stills", "models"),
+    *("stills", "models", "calibration", "exclude_cameras"),
 )
 
 
@@ -71,6 +72,15 @@ class Earlier:
         entry = self._ledger.get(FRAME + frame.mesh.name)
         return bool(entry and name in entry.files and (self._ledger.out / name).exists())
 
+    def shared_atlases_made(self, tasks: Iterable[FrameTask]) -> set[Path]:
+        """Those that a frame which is still current has written for the others too."""
+        made = set()
+        for task in tasks:
+            if task.writes and self.is_current(task.frame):
+                entry = self._ledger.get(FRAME + task.frame.mesh.name)
+                made |= task.writes if entry and entry.summary.get("makes_shared") else set()
+        return made
+
     def require_same_take(self) -> None:
         """OUT holds one take, since all frames share its tables and its report."""
         out, frames = self._ledger.out, self._ledger.under(FRAME)
@@ -108,11 +118,12 @@ class Earlier:
                     "-o another folder."
                 )
 
-    def require_no_poorer(self, graded: bool, cameras: Sequence[str]) -> None:
+    def require_no_poorer(self, graded: bool) -> None:
         """Stills or footage that have gone missing must not cost the results made with them."""
         plan = self._ledger.get(PLAN)
         if plan is None or self._options.overwrite or not self._ledger.under(FRAME):
             return
+        cameras = [*(camera.name for camera in self._take.cameras), *self._take.excluded]
         lost = [f"camera {name}" for name in plan.summary["cameras"] if name not in cameras]
         lost += ["stills that match the take"] if plan.summary["couples"] and not graded else []
         if lost:
@@ -127,6 +138,8 @@ class Earlier:
         for frame in frames:
             files = [frame.mesh, *frame.linked]
             names = [f"meshes/{name_inside(frame.mesh.parent, file)}" for file in files]
+            if not frame.linked and frame.mesh.suffix.lower() in (".obj", ".ply"):
+                names += [f"meshes/{frame.mesh.stem}.{kind}" for kind in ("png", "mtl", "obj")]
             names += [glb_name(frame)] if self._options.glb else []
             ledger.check(FRAME + frame.mesh.name, names, shares=self.shares)
         if not ledger.is_current(PLAN, self.job):

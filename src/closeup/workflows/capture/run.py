@@ -1,5 +1,6 @@
 """`closeup capture`: a volumetric video takes on the colours and detail of a few stills."""
 
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -8,10 +9,13 @@ from pydantic import TypeAdapter
 
 from closeup.capture.take.inspect import Inspected, inspect_take
 from closeup.capture.take.listing import Frame, Take, find_take
+from closeup.capture.take.load import load_mesh
 from closeup.capture.take.stills import list_stills, require_stills
-from closeup.errors import CloseupError, UsageError
+from closeup.errors import CloseupError, UsageError, naming
 from closeup.formats.links import name_inside
+from closeup.formats.texture_sets import overlapping_share
 from closeup.geometry.parallel import one_blas_thread
+from closeup.geometry.unwrap import require_unwrapper
 from closeup.jobs.atomic import save_json
 from closeup.jobs.batch import Failure
 from closeup.jobs.drafts import run_drafts
@@ -25,9 +29,12 @@ from closeup.report.capture_figures import Pair, save_comparison, save_turntable
 from closeup.report.index import publish_page
 from closeup.report.page import render_page
 from closeup.workflows.capture.earlier import FRAME, PLAN, REPORT, TURNTABLE, Earlier, glb_name
-from closeup.workflows.capture.frame import FrameResult, FrameTask, do_frame, frame_tasks
+from closeup.workflows.capture.frame import FrameResult, do_frame
 from closeup.workflows.capture.plan import Plan, make_plan
+from closeup.workflows.capture.tasks import FrameTask, frame_tasks, in_waves, sharing_notes
 from closeup.workflows.tuning import free_models_folder, require_tuner
+
+_OVERLAP = 0.1  # of the UV area
 
 
 @dataclass(frozen=True)
@@ -50,6 +57,8 @@ def capture_take(
     options = replace(options, models=options.models and Path(options.models).absolute())
     if options.scale == 1 and options.tune != "off":
         options.refuse("tune", because="--scale 1 enlarges nothing")
+    if options.atlas_size:
+        options.refuse("scale", because="--atlas-size sets the size")
     require_tuner(options.tune)
     inspected, wanted, failures = _preflight(Path(take).absolute(), options)
     whole = inspected.take
@@ -63,15 +72,25 @@ def capture_take(
         earlier = Earlier(ledger, whole, stills, options)
         earlier.require_same_take()
         earlier.require_no_mixing(wanted)
-        earlier.require_no_poorer(bool(stills), [camera.name for camera in whole.cameras])
-        tasks = _tasks_left(earlier, whole, wanted, options)
+        earlier.require_no_poorer(graded=bool(stills))
+        all_tasks = frame_tasks(whole)
+        tasks = _tasks_left(earlier, all_tasks, wanted, options)
         earlier.require_writable([task.frame for task in tasks])
         plan = _plan(ledger, earlier, whole, stills, options)
+        notes = [*whole.notes, *sharing_notes(all_tasks), *_uv_notes(wanted), *plan.notes]
+        plan = replace(plan, notes=notes)
+        for note in notes:
+            say(note)
         if len(tasks) < len(wanted):
             say(f"{len(wanted) - len(tasks)} of {len(wanted)} frames are finished already")
         if tasks and ledger.get(REPORT):  # If this run dies, no old frame is to pass as current.
             _report(ledger, _result(ledger, earlier, whole, plan, failures), None, options)
-        failures += plan.failures + _run(ledger, earlier, tasks, inspected, plan, options)
+        failures += plan.failures
+        written = earlier.shared_atlases_made(all_tasks)
+        for wave in in_waves(tasks, written):
+            failed = _run(ledger, earlier, wave, inspected, plan, options)
+            written.update(*(t.writes for t in wave if str(t) not in {f.input for f in failed}))
+            failures += failed
         result = _result(ledger, earlier, whole, plan, failures)
         chosen = {frame.mesh.name for frame in wanted}
         done = [frame for frame in result.frames if frame.source in chosen]
@@ -88,14 +107,19 @@ def capture_take(
 def _preflight(
     folder: Path, options: CaptureOptions
 ) -> tuple[Inspected, list[Frame], list[Failure]]:
-    found = find_take(folder)
+    found = find_take(folder, options.calibration, options.exclude_cameras)
     chosen = choose_frames(options.frames, [frame.number for frame in found.frames])
-    inspected = inspect_take(found)
+    inspected = inspect_take(found, options.rebake)
     failures = inspected.failures(chosen)
     wanted = [frame for frame in inspected.take.frames if frame.number in chosen]
     lost_cameras = inspected.take.cameras and not any(f.pictures for f in inspected.take.frames)
     if not wanted or lost_cameras:
         raise CloseupError(failures[0].message)
+    if not inspected.take.cameras:
+        options.refuse("rebake", because="the take has no camera frames")
+    for mesh in inspected.unmapped[:1]:
+        with naming(str(mesh)):
+            require_unwrapper()
     for failure in failures:
         complain(failure.message)
     return inspected, wanted, failures
@@ -107,12 +131,25 @@ def _require_other_folder(take: Take, out: Path) -> None:
         raise UsageError(f"{out}: the output would overwrite the take; give -o another folder.")
 
 
+def _uv_notes(frames: list[Frame]) -> list[str]:
+    """Mirrored, stacked or tiled UVs give different parts of the performer the same texels."""
+    for frame in [frame for frame in frames if frame.pictures][:1]:
+        with suppress(CloseupError):  # It is reported in its turn.
+            mesh = load_mesh(frame)[1].mesh
+            if mesh.uvs is not None and (share := overlapping_share(mesh)) > _OVERLAP:
+                return [
+                    f"{share:.0%} of the UVs of {frame.mesh.name} lie on texels that other "
+                    "triangles use too, and only one of each can show what the cameras saw."
+                ]
+    return []
+
+
 def _tasks_left(
-    earlier: Earlier, take: Take, wanted: list[Frame], options: CaptureOptions
+    earlier: Earlier, tasks: list[FrameTask], wanted: list[Frame], options: CaptureOptions
 ) -> list[FrameTask]:
     """A frame that has a GLB keeps one, so that none goes stale."""
-    left = []
-    for task in frame_tasks(take, wanted):
+    left, chosen = [], {frame.mesh for frame in wanted}
+    for task in (task for task in tasks if task.frame.mesh in chosen):
         has_glb = earlier.has(task.frame, glb := glb_name(task.frame))
         if not earlier.is_current(task.frame) or (options.glb and not has_glb):
             left.append(replace(task, glb=glb if options.glb or has_glb else None))
@@ -126,13 +163,11 @@ def _plan(
         with drafting(ledger.out) as draft:
             models = free_models_folder(ledger, PLAN, options)
             plan = make_plan(take, stills, draft, models, options)
-            earlier.require_no_poorer(bool(plan.couples), [one.name for one in take.cameras])
+            earlier.require_no_poorer(graded=bool(plan.couples))
             entry = ledger.commit(PLAN, draft, recipe=earlier.job, summary=plan)
     plan = TypeAdapter(Plan).validate_python(entry.summary)
     for failure in plan.failures:
         complain(failure.message)
-    for note in plan.notes:
-        say(note)
     return plan
 
 
@@ -155,9 +190,10 @@ def _run(
                 "mend them, or add --overwrite."
             )
         details: dict = {"origin": earlier.origin(frame), "recipe": earlier.recipe(frame)}
+        summary = asdict(result) | {"whole": whole, "makes_shared": bool(task.writes)}
         # It goes on naming a shared atlas that it once wrote, which so stays in OUT.
-        keep = [f"meshes/{name_inside(frame.mesh.parent, file)}" for file in task.borrowed]
-        summary = asdict(result) | {"whole": whole}
+        borrowed = [file for file in frame.linked if file.resolve() in task.common & task.elsewhere]
+        keep = [f"meshes/{name_inside(frame.mesh.parent, file)}" for file in borrowed]
         ledger.commit(key, draft, summary=summary, keep=keep, shares=earlier.shares, **details)
 
     cameras = inspected.take.cameras

@@ -1,32 +1,19 @@
 """Which inputs of `closeup upscale` belong together, and where each one's files go."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-
-import numpy as np
-from numpy.typing import NDArray
 
 from closeup.errors import CloseupError
 from closeup.formats.links import folded, name_inside
 from closeup.formats.meshes import is_mesh, read_mesh
 from closeup.formats.mtl import linked_pictures
-from closeup.imaging.pictures import PICTURE_SUFFIXES, picture_size
 from closeup.jobs.inputs import Source
 from closeup.jobs.ledger import Ledger
 from closeup.jobs.placing import place_sources
 from closeup.jobs.progress import progress
-from closeup.superres.upscale import island_mask
-
-
-@dataclass(eq=False)
-class SharedAtlas:
-    """An atlas of several meshes, and the islands of them all."""
-
-    path: Path
-    covered: NDArray[np.bool_]
+from closeup.workflows.shared_atlases import SharedAtlas, find_shared_atlases
 
 
 @dataclass(frozen=True)
@@ -36,7 +23,7 @@ class Task:
     source: Source
     folder: str  # inside OUT: empty, or a name and a slash
     files: list[str]  # inside OUT, as far as their names can be foreseen
-    shared: dict[Path | bytes, SharedAtlas] = field(default_factory=dict)
+    shared: dict[Path, SharedAtlas] = field(default_factory=dict)  # those that its files name
 
     @property
     def key(self) -> str:
@@ -50,7 +37,7 @@ def plan_upscaling(paths: list[Path], ledger: Ledger) -> list[Task]:
     """A mesh's maps are no inputs of their own. A mesh whose files' names clash gets a folder."""
     meshes = [path for path in paths if is_mesh(path)]
     files = {path: _files_of(path) for path in progress(meshes, "Reading meshes")}
-    users = Counter(file for used in files.values() for file in used)
+    users = {file for used in files.values() for file in used}
     ledger.protect(users)
     origins = {
         path: ledger.origin(path, files=files.get(path, ()))
@@ -60,6 +47,11 @@ def plan_upscaling(paths: list[Path], ledger: Ledger) -> list[Task]:
     sources = place_sources(
         ledger, "upscale/", origins, lambda path, name: [] if path in files else [f"{name}.png"]
     )
+    shared = find_shared_atlases(files)
+    for named in files.values():  # Another mesh's atlas becomes a PNG too.
+        for file in named.keys() & shared.keys():
+            if not is_mesh(Path(named[file])):
+                named[file] = str(PurePosixPath(named[file]).with_suffix(".png"))
     names = {s: files.get(s.path, {s.path: f"{s.name}.png"}) for s in sources}
     claims: dict[str, set[Path]] = defaultdict(set)
     for named in names.values():
@@ -67,15 +59,19 @@ def plan_upscaling(paths: list[Path], ledger: Ledger) -> list[Task]:
         for name, file in {name: file for file, name in reversed(named.items())}.items():
             claims[folded(name)].add(file)
     batch = {f"upscale/{source.name}" for source in sources if names[source]}
-    tasks, shared = [], dict[Path, SharedAtlas]()
+    tasks = []
     for source, named in names.items():
         clashes = any(len(claims[folded(name)]) > 1 for name in named.values())
         folder = (
             _folder(ledger, source, named.values(), batch, clashes) if source.path in files else ""
         )
-        tasks.append(Task(source, folder, [folder + name for name in named.values()]))
-        if any(users[file] > 1 and file.suffix.lower() in PICTURE_SUFFIXES for file in named):
-            _share(tasks[-1], users, shared)
+        # In a folder of its own, a mesh leaves nothing to the others.
+        atlases = {
+            file: shared[file]
+            for file in named.keys() & shared.keys()
+            if not folder or source.path in shared[file].meshes
+        }
+        tasks.append(Task(source, folder, [folder + name for name in named.values()], atlases))
     return tasks
 
 
@@ -107,13 +103,3 @@ def _files_of(path: Path) -> dict[Path, str]:
             name = name.with_suffix(".png")
         names[file.resolve()] = str(name)
     return names
-
-
-def _share(task: Task, users: Counter[Path], shared: dict[Path, SharedAtlas]) -> None:
-    with suppress(CloseupError):
-        mesh_file = read_mesh(task.source.path)
-        for page, atlas in enumerate(mesh_file.atlases):
-            if isinstance(atlas, Path) and users[atlas.resolve()] > 1:
-                covered = island_mask(mesh_file.mesh, *picture_size(atlas), page)
-                task.shared[atlas] = shared.setdefault(atlas.resolve(), SharedAtlas(atlas, covered))
-                task.shared[atlas].covered |= covered

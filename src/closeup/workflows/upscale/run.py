@@ -31,8 +31,9 @@ from closeup.options.checks import checked
 from closeup.options.upscale import UpscaleOptions
 from closeup.superres.tune import Example, Tuning, halved
 from closeup.superres.upscale import island_mask, require_scale, upscale_picture
+from closeup.workflows.shared_atlases import SharedAtlas
 from closeup.workflows.tuning import free_models_folder, require_tuner, tune_upscaler
-from closeup.workflows.upscale.plan import SharedAtlas, Task, plan_upscaling
+from closeup.workflows.upscale.plan import Task, plan_upscaling
 
 _MOST_TUNING_INPUTS = 12
 
@@ -103,11 +104,12 @@ def _do(
         atlases = []
         for origin, (atlas, covered) in zip(mesh_file.atlases, _atlases(mesh_file), strict=True):
             require_scale(atlas.rgb.shape[1], len(atlas.rgb), options.scale, str(source))
-            if shared := task.shared.get(origin):
+            if isinstance(origin, Path) and (shared := task.shared.get(origin.resolve())):
                 atlases.append(_enlarge_shared(shared, options, weights))
             else:
                 atlases.append(upscale_picture(atlas, options.scale, options, covered, weights))
-        files = repack(mesh_file, atlases, as_png=True)
+        others = [file for file, atlas in task.shared.items() if source.path not in atlas.meshes]
+        files = repack(mesh_file, atlases, as_png=True, elsewhere=others)
     else:
         require_scale(*picture_size(source.path), options.scale, str(source))
         large = upscale_picture(read_picture(source.path), options.scale, options, None, weights)
