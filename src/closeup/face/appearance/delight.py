@@ -30,7 +30,7 @@ from closeup.imaging.filters import masked_blur
 _MISFIT = np.array([0.4, 0.25, 0.25], np.float32)
 _OUTLIER = np.array([0.45, 0.2, 0.2], np.float32)
 _ROUNDS = 3
-_SHEEN = 0.3  # how far the highlights on dark skin lie above its tone
+_SHEEN = 0.15  # how far the highlights on dark skin lie above its tone
 _BEARD_DARKNESS = 0.12, 0.3  # the most that a shaven jaw is left with, and the least that is sure
 _BROW_TO_FOREHEAD = 10  # coarse texels
 _SHADOW_WIDTH = 9  # coarse texels, 11 mm: whatever is broader, on plain skin, is taken for light
@@ -71,13 +71,16 @@ def separate(colour: LogColour, weight: Plane, layout: Layout, prior: AlbedoPrio
 
 def lit_tone(colour: LogColour, weight: Plane, otherwise: Vector3) -> Vector3:
     """The colour of the better-lit skin, short of its highlights."""
-    chosen = colour[::2, ::2][weight[::2, ::2] > 0.25 * weight.max()]
-    if len(chosen) < 10:
+    well_seen = weight > 0.25 * weight.max()
+    if well_seen[::4, ::4].sum() < 5:
         return otherwise
+    chosen = colour[::2, ::2][well_seen[::2, ::2]]
     ranked = chosen[np.argsort(chosen[:, 0])]
     tone = np.median(ranked[int(0.4 * len(ranked)) : int(0.8 * len(ranked))], axis=0)
-    # Where the sun reaches only a strip of the face, most of it is darker than the skin is.
-    tone[0] += 0.6 * max(ranked[int(0.92 * len(ranked)), 0] - tone[0] - _SHEEN, 0)
+    # Where the sun reaches only part of the face, the rest is darker than the skin is.
+    broad = masked_blur(colour[::4, ::4, 0], weight[::4, ::4], 1.5)
+    lit = np.quantile(broad[well_seen[::4, ::4]], 0.9)
+    tone[0] += 0.8 * max(lit - tone[0] - _SHEEN, 0)
     return tone
 
 
@@ -166,11 +169,10 @@ def _more_brows(
 
     Brows lie on the edge of the sockets' shadow, and the fit is apt to take them for part of it.
     """
-    shape = (
-        ramp(prior.mean[..., 0], -0.2, -0.55)
-        * layout.brows
-        * ramp(layout.lid_distance, 0.012, 0.018)
-    )
+    mean = -prior.mean[..., 0] * layout.brows * ramp(layout.lid_distance, 0.012, 0.018)
+    # A brow's tail is faint in the mean only because no two people's lie in one place.
+    darkest = mean.max(axis=0)
+    shape = ramp(mean / np.maximum(darkest, 1e-3), 0.45, 0.95) * ramp(darkest, 0.08, 0.35)
     forehead = np.roll(shape, -_BROW_TO_FOREHEAD, axis=0)
 
     def contrast(level: Plane, where: Plane) -> float:
@@ -187,11 +189,11 @@ def _more_brows(
     shown = contrast(colour[..., 0], weight + 1e-6)
     wanted = usual + ramp(sure, 0.05, 0.3) * (np.clip(shown, 0.55 * usual, 2.5 * usual) - usual)
     darker = shape * np.float32(max(wanted - fitted, 0) * shape.sum() / np.square(shape).sum())
-    return cv2.merge([-darker, -0.1 * darker, 0 * darker])
+    return cv2.merge([-darker, 0 * darker, 0.03 * darker])
 
 
 def _evenness(light: LogColour) -> Plane:
     level = np.ascontiguousarray(light[..., 0])
     square = np.ones((7, 7), np.uint8)
     step = cv2.dilate(level, square) - cv2.erode(level, square)
-    return blurred(ramp(step, 0.6, 0.2) * ramp(level, -1.3, -0.5), 2)
+    return blurred(ramp(step, 0.45, 0.17) * ramp(level, -1.3, -0.5), 2)

@@ -30,7 +30,7 @@ def iris_colour(
     darker for dark skin, whose `paleness` is 0.
     """
     colours = [to_log(_DARK_BROWN + paleness * (_MID_BROWN - _DARK_BROWN))]
-    weights = [0.15]
+    weights = [0.06]
     for view in sorted(views, key=lambda view: -view.resolution * view.fit.view_from_head[2, 2])[
         :5
     ]:
@@ -39,19 +39,19 @@ def iris_colour(
         sure = ramp(across, 4, 11) * ramp(view.fit.view_from_head[2, 2], 0.6, 0.9)
         for side, lids in enumerate(_EYES if sure else ()):
             ring = _iris_pixels(view, points[lids], points[IBUG_LANDMARKS + side])
-            if len(ring) > 20:
+            if len(ring) > 50:
                 # Lashes and the pupil are darker than the iris; glints and the white are lighter.
                 ranked = ring[np.argsort(ring[:, 0])]
                 colours.append(
-                    ranked[len(ring) // 4 : 3 * len(ring) // 4].mean(axis=0) + correction
+                    ranked[len(ring) // 6 : 2 * len(ring) // 3].mean(axis=0) + correction
                 )
                 weights.append(sure * min(len(ring) / 150, 1) ** 2)
     level, red, green = np.average(colours, axis=0, weights=weights)
     # Blue and grey irises are light. A dark one that looks so is a brown one under a reflection.
-    dark = ramp(level, -1.25, -1.6)
+    dark = ramp(level, -1.35, -1.7)
     _, brown_red, brown_green = colours[0]
     tint = red + dark * (brown_red - red), green + dark * (brown_green - green)
-    return from_log(np.array([np.clip(level + 0.1, -1.9, -0.7), *tint], np.float32))
+    return from_log(np.array([np.clip(level, -2.0, -0.7), *tint], np.float32))
 
 
 def _iris_pixels(
@@ -90,7 +90,7 @@ def paint_eyes(places: Annotated[Floats, "N 3"], iris: Vector3) -> Annotated[Flo
     fibres = sum(np.sin(count * angle + count**2 + 2 * along) for count in (7, 13, 22, 31)) / 4
     limbus = 1 - 0.55 * ramp(along, 0.7, 1)
     # Even a blue iris is warmer around the pupil.
-    warmth = 1 + np.outer(ramp(along, 0.45, 0.1), (0.1, -0.02, -0.16))
+    warmth = 1 + np.outer(ramp(along, 0.45, 0.1), (0.08, -0.01, -0.1))
     coloured = iris * warmth * ((1.1 + 0.25 * fibres) * limbus)[:, None]
     paint = _WHITE + ramp(radius, 0.008, 0.016)[:, None] * (_CORNER - _WHITE)
     for colour, edge in ((coloured, IRIS_RADIUS), (0.025, _PUPIL_RADIUS)):

@@ -86,11 +86,11 @@ def _skin(layout: Layout, strands: Plane, rng: np.random.Generator) -> RgbFloat:
 
     where = np.nonzero(lid_distance < 0.005)
     distance, upper = lid_distance[where], resized(layout.upper_lids, size)[where]
-    lashes = distance + 0.0003 * _noise(rng, 40, 400, size)[where]
-    reach = ramp(lashes - 0.0016 * upper, 0.0018, 0.0002) * ramp(
+    lashes = distance + 0.0002 * _noise(rng, 40, 700, size)[where]
+    reach = ramp(lashes - 0.0012 * upper, 0.0026, 0) ** 1.5 * ramp(
         distance + 0.003 * upper, -0.0006, 0.0001
     )
-    tint(where, (0.26, 0.25, 0.26), reach * (0.4 + 0.6 * upper))
+    tint(where, (0.27, 0.24, 0.23), reach * (0.4 + 0.6 * upper))
     tint(where, (0.85, 0.68, 0.7), ramp(distance, 0, -0.001))
 
     where = np.nonzero(lips > 0)

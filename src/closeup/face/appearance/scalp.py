@@ -60,7 +60,7 @@ def paint_scalp(shown: Unwrapped, colour: LogColour, correction: Vector3, layout
     seen = ramp(covered, 0.1, 0.4) * ramp(covered / np.maximum(total, 1e-3), 0.6, 0.9)
     colour = colour + correction
     chosen = colour[::2, ::2][seen[::2, ::2] > 0.5]
-    typical = np.median(chosen, axis=0) if len(chosen) > 10 else to_log(_DARK_HAIR)
+    typical = _under_sheen(chosen) if len(chosen) > 10 else to_log(_DARK_HAIR)
     broad = _continued(colour - typical, seen)
     # Hair's broad changes of brightness are mostly its sheen and shadow.
     detail = np.tanh(2 * (colour - typical - broad)) * np.float32([0.45, 0.15, 0.15])
@@ -68,6 +68,12 @@ def paint_scalp(shown: Unwrapped, colour: LogColour, correction: Vector3, layout
     painted = typical + broad * np.float32([0.5, 0.8, 0.8]) + detail
     worn = _continued(cv2.merge([headwear / np.maximum(covered, 1e-3)] * 3), seen)[..., 0]
     return Scalp(painted, cover, ramp(worn, 0.6, 0.2), seen * cover)
+
+
+def _under_sheen(colours: NDArray) -> Vector3:
+    """The darker half's colour, since hair shines and lets the backdrop through."""
+    ranked = colours[np.argsort(colours[:, 0])]
+    return np.median(ranked[len(ranked) // 10 : 7 * len(ranked) // 10], axis=0)
 
 
 def _seen_or_mirrored(guess: NDArray, values: NDArray, seen: Plane) -> NDArray:

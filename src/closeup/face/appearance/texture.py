@@ -32,6 +32,7 @@ from closeup.face.morphable.model import HeadModel
 from closeup.geometry.fill import fill_holes
 
 _BAKED_SIZE, _BAKED_RESOLUTION = 512, 1.4  # that many texels hold that many pixels a millimetre
+_SKIN_DETAIL = 0.03  # the mean size of the detail of clean, plain skin, in log brightness
 # In log brightness. Skin has dark marks, but bright ones are glints.
 _DARKEST_DETAIL, _BRIGHTEST_DETAIL = 0.9, 0.1
 
@@ -66,8 +67,9 @@ def texture_head(
     correction = tone - parts.tone
 
     seen = ramp(weight, 0.08, 0.35)
-    kept = _detail_weight(parts, weight, shown.resolution, layout)
+    kept = _detail_weight(parts, weight, shown.resolution, layout) * shown.aligned
     skin = tone + parts.pattern + _own_detail(parts.detail, kept, seen)
+    skin += _lip_tint(parts.detail, kept, layout)
     scalp = paint_scalp(shown, colour, correction, layout)
     coarse = mixed(from_log(skin), from_log(scalp.colour), scalp.cover)
     kept = np.maximum(kept * (1 - scalp.cover), 0.8 * scalp.seen)
@@ -104,7 +106,11 @@ def _detail_weight(parts: Separated, weight: Plane, resolution: float, layout: L
     tint = np.abs(parts.detail[..., 1]) + np.abs(parts.detail[..., 2])
     skin_coloured = ramp(blurred(tint, 1.5) - 0.2 * layout.lips, 0.4, 0.2)
     square_on = ramp(blurred(weight, 1.5), 0.15, 0.5) * ramp(weight, 0.02, 0.2)
-    return sharp * square_on * skin_coloured * parts.evenness * (1 - 0.7 * layout.ears)
+    # Plain skin is smooth. Where it is not, the picture is noisy, wet or oversharpened.
+    plain = (1 - layout.brows) * (1 - layout.lips) * ramp(layout.feature_distance, 0.6, 1)
+    spread = np.average(np.abs(parts.detail[..., 0]), weights=weight * plain * layout.bare + 1e-9)
+    quiet = 1 - plain * np.float32(1 - _SKIN_DETAIL / max(spread, _SKIN_DETAIL))
+    return sharp * quiet * square_on * skin_coloured * parts.evenness * (1 - 0.7 * layout.ears)
 
 
 def _own_detail(detail: LogColour, kept: Plane, seen: Plane) -> LogColour:
@@ -113,6 +119,13 @@ def _own_detail(detail: LogColour, kept: Plane, seen: Plane) -> LogColour:
     # A camera's colour is far noisier than its brightness.
     detail = scaled(cv2.merge([level, 0.6 * blurred(detail[..., 1:], 1)]), kept)
     return detail + scaled(mirrored(detail), (1 - blurred(seen, 2)) * (1 - seen))
+
+
+def _lip_tint(detail: LogColour, kept: Plane, layout: Layout) -> LogColour:
+    """The rest of the lips' own colour, which goes on to their inner edges."""
+    share = kept * layout.lips**2
+    mean = np.tensordot(share, detail, 2) / (share.sum() + 0.1 * layout.lips.sum())
+    return cv2.merge([layout.lips * (1 - 0.6 * kept) * value for value in mean])
 
 
 def _sharpened(coarse: RgbFloat, shown: Unwrapped, kept: Plane) -> RgbFloat:

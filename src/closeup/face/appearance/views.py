@@ -17,6 +17,7 @@ from closeup.geometry.rasterise import rasterise
 from closeup.geometry.visibility import find_visibility
 
 _SKULL_CENTRE = np.array([0, 0.01, -0.01])  # metres
+_MOUTH_CORNERS = [48, 54]  # among the landmarks
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,15 @@ class Unwrapped:
     headwear: Plane
     resolution: float
     """That of the sharpest view."""
+    aligned: Plane
+    """1 where fine detail lies where it belongs on the head at rest."""
 
 
 def unwrap_views(model: HeadModel, views: Sequence[HeadView], size: int) -> Unwrapped:
     """Bake the portraits onto an atlas of `size`, leaving out whatever is not the head."""
     colours, surfaces = Baker(atlas_texels(model, size)), Baker(atlas_texels(model, COARSE))
-    for view, share in zip(views, view_weights(model, views), strict=True):
+    shares = view_weights(model, views)
+    for view, share in zip(views, shares, strict=True):
         frame, millimetre = view.picture.shape[1::-1], view.fit.scale / 1000
         shown = cv2.resize(view.surfaces, frame)
         visibility = find_visibility(
@@ -76,7 +80,8 @@ def unwrap_views(model: HeadModel, views: Sequence[HeadView], size: int) -> Unwr
     skin, hair, headwear = cv2.split(scaled(kinds.colour, weight))
     colour = scaled(resized(baked.colour, COARSE), 1 / np.maximum(part, 1e-3))
     resolution = max(view.resolution for view in views)
-    return Unwrapped(baked.colour, covered, colour, skin, hair, headwear, resolution)
+    aligned = _aligned(model, views[int(shares[:, _middle(model)].argmax())].fit)
+    return Unwrapped(baked.colour, covered, colour, skin, hair, headwear, resolution, aligned)
 
 
 def view_weights(model: HeadModel, views: Sequence[HeadView]) -> Annotated[Floats, "N V"]:
@@ -95,9 +100,24 @@ def view_weights(model: HeadModel, views: Sequence[HeadView]) -> Annotated[Float
         ]
     )
     # Views that are as good as each other would share the features, so the best gets a lead.
-    middle = merits[:, model.regions.feature_distance.argmin()]
+    middle = merits[:, _middle(model)]
     merits[middle.argmax()] *= 1 + 0.4 * features[:, 0]
     return (merits / merits.max(axis=0)) ** 10
+
+
+def _middle(model: HeadModel) -> int:
+    """The vertex that is deepest among the features."""
+    return int(model.regions.feature_distance.argmin())
+
+
+def _aligned(model: HeadModel, fit: HeadFit) -> Plane:
+    """From the side a fit misplaces the features, and a grin leaves folds round the mouth."""
+    layout = atlas_layout(model)
+    aside = float(ramp(fit.view_from_head[2, 2], 0.8, 0.35))
+    moves = np.tensordot(fit.expression, model.landmarks.expression[:, _MOUTH_CORNERS], 1)
+    grin = float(ramp(np.linalg.norm(moves, axis=1).max(), 0.003, 0.009))
+    folds = ramp(layout.lip_distance, 0.05, 0.03) * (1 - layout.lips)
+    return (1 - 0.8 * aside * ramp(layout.feature_distance, 1.5, 1.1)) * (1 - 0.7 * grin * folds)
 
 
 def is_monochrome(views: Sequence[HeadView]) -> bool:
