@@ -58,6 +58,7 @@ def _photos(data, photo, portrait, face):
     pictures = {
         **{f"test/ffhq/{number:05d}.png": np.roll(portrait, number, 1) for number in range(3)},
         **{f"train/faces_wild/{name}": resize(portrait, 192, 192) for name in wild},
+        **{f"train/faces_sharp/london/{n}_neutral_front.webp": portrait for n in ("137", "090")},
         "test/aflw2000/face.jpg": portrait,
         "test/sports/scene.jpg": scene,
         "test/wider/scene.jpg": scene,

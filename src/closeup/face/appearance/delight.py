@@ -187,7 +187,7 @@ def _more_brows(
     usual, fitted = (contrast(one[..., 0], np.ones_like(weight)) for one in (prior.mean, pattern))
     sure = min((shape * weight).sum(), (forehead * weight).sum()) / shape.sum()
     shown = contrast(colour[..., 0], weight + 1e-6)
-    wanted = usual + ramp(sure, 0.05, 0.3) * (np.clip(shown, 0.55 * usual, 2.5 * usual) - usual)
+    wanted = usual + ramp(sure, 0.15, 0.4) * (np.clip(shown, 0.55 * usual, 2.5 * usual) - usual)
     darker = shape * np.float32(max(wanted - fitted, 0) * shape.sum() / np.square(shape).sum())
     return cv2.merge([-darker, 0 * darker, 0.03 * darker])
 

@@ -62,11 +62,11 @@ def texture_head(
     colour = to_log(shown.colour)
     slip = 0.0005 + 0.0004 / max(shown.resolution, 0.15)  # metres by which lids and lips may miss
     weight = shown.skin * (1 - layout.modelled(slip)) * _occlusion_mask(shown, layout)
-    parts = separate(colour, weight, layout, prior)
+    parts = separate(colour, weight * shown.aligned, layout, prior)
     tone = plausible_tone(parts.tone, prior)
     correction = tone - parts.tone
 
-    seen = ramp(weight, 0.08, 0.35)
+    seen = ramp(weight, 0.15, 0.45)
     kept = _detail_weight(parts, weight, shown.resolution, layout) * shown.aligned
     skin = tone + parts.pattern + _own_detail(parts.detail, kept, seen)
     skin += _lip_tint(parts.detail, kept, layout)
@@ -110,7 +110,15 @@ def _detail_weight(parts: Separated, weight: Plane, resolution: float, layout: L
     plain = (1 - layout.brows) * (1 - layout.lips) * ramp(layout.feature_distance, 0.6, 1)
     spread = np.average(np.abs(parts.detail[..., 0]), weights=weight * plain * layout.bare + 1e-9)
     quiet = 1 - plain * np.float32(1 - _SKIN_DETAIL / max(spread, _SKIN_DETAIL))
-    return sharp * quiet * square_on * skin_coloured * parts.evenness * (1 - 0.7 * layout.ears)
+    return (
+        sharp
+        * quiet
+        * square_on
+        * skin_coloured
+        * parts.evenness
+        * (1 - 0.7 * layout.ears)
+        * (1 - layout.neck)
+    )
 
 
 def _own_detail(detail: LogColour, kept: Plane, seen: Plane) -> LogColour:

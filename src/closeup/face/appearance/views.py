@@ -90,7 +90,7 @@ def view_weights(model: HeadModel, views: Sequence[HeadView]) -> Annotated[Float
     No two fits agree to a millimetre, so blended features come out double. Each part of the head
     therefore goes to one view, and the eyes, nose and mouth all go to the same one.
     """
-    features = ramp(model.regions.feature_distance, 1.6, 1.0)[:, None]
+    features = ramp(model.regions.feature_distance, 1.35, 0.95)[:, None]
     outwards = (model.mean - _SKULL_CENTRE) * (1 - features) + features * (0, 0, 0.1)
     outwards /= np.linalg.norm(outwards, axis=1, keepdims=True)
     merits = np.array(

@@ -160,7 +160,7 @@ class Reconstructor:
 
 
 def _heeding_the_lips(view: Observations) -> Observations:
-    """The parting of the lips counts for more. Left too narrow, it has teeth painted on them."""
+    """The parting of the lips counts for more: the predicted weights leave it 2 mm too narrow."""
     deviations = view.deviations.copy()
     deviations[_PARTING] *= 0.3
     return replace(view, deviations=deviations)
