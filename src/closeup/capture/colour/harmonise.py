@@ -102,7 +102,7 @@ def _gains(
     """Each camera's gains, and whether it is a usual one, whose mean exposure all are given."""
     colours, with_grey = np.maximum(pairs.colours, 0.004), grey[pairs.cameras].any(axis=1)
     colours[with_grey] = (colours[with_grey] @ LUMA_WEIGHTS)[..., None]
-    ones, logs = np.ones((len(colours), 2, 1)), np.zeros((len(grey), 3))
+    ones, logs = np.ones((len(colours), 1)), np.zeros((len(grey), 3))
     for channel, values in enumerate(colours.transpose(2, 0, 1)):
         # Noise in a logarithm goes as one over the value. A grey camera says nothing of balance.
         weight = (
@@ -130,12 +130,14 @@ def _validated_curves(pairs: _Pairs, count: int) -> Annotated[Floats, "N 3 6"]:
     _, couple = np.unique(pairs.cameras @ (count, 1), return_inverse=True)
     if couple.max(initial=0) + 1 < _FOLDS:
         return np.zeros((count, 3, len(_DEVIATIONS)))
-    terms, gaps = _terms(pairs.colours), pairs.colours[:, 0] - pairs.colours[:, 1]
+    # Cameras would agree best on a flat grey. With both sides' terms taken at the pair's mean
+    # colour, a curve that all share changes nothing, so the fit has no reason to flatten.
+    terms, gaps = _terms(pairs.colours.mean(axis=1)), pairs.colours[:, 0] - pairs.colours[:, 1]
 
     def fit(used: np.ndarray) -> Annotated[Floats, "N 3 6"]:
         cameras, weight = pairs.cameras[used], pairs.weight[used]
         solved = [
-            _solve(cameras, terms[used, :, c], gaps[used, c], weight, _DEVIATIONS, count)
+            _solve(cameras, terms[used, c], gaps[used, c], weight, _DEVIATIONS, count)
             for c in range(3)
         ]
         return np.stack(solved, axis=1)
@@ -144,7 +146,7 @@ def _validated_curves(pairs: _Pairs, count: int) -> Annotated[Floats, "N 3 6"]:
     left = gaps.copy()
     for fold in range(_FOLDS):
         held = folds == fold
-        moves = np.einsum("nsct,nsct->nsc", terms[held], fit(~held)[pairs.cameras[held]])
+        moves = np.einsum("nct,nsct->nsc", terms[held], fit(~held)[pairs.cameras[held]])
         left[held] += moves[:, 0] - moves[:, 1]
     share = earned_share(gaps, left, pairs.weight)
     return share * fit(folds >= 0) if share else np.zeros((count, 3, len(_DEVIATIONS)))
@@ -152,22 +154,18 @@ def _validated_curves(pairs: _Pairs, count: int) -> Annotated[Floats, "N 3 6"]:
 
 def _solve(
     cameras: Annotated[Integers, "N 2"],
-    terms: Annotated[Floats, "N 2 T"],
+    terms: Annotated[Floats, "N T"],
     gap: Vector,
     weight: Vector,
     deviations: Vector,
     count: int,
 ) -> Annotated[Floats, "C T"]:
-    """The weights of each camera's terms that close the gaps, under Cauchy's loss.
-
-    Cameras would agree best on a flat grey, so the weights' mean over the cameras is held at zero.
-    """
+    """The weights of each camera's terms that close the gaps, under Cauchy's loss."""
     size = len(deviations)
     columns = cameras[..., None] * size + np.arange(size)
-    entries = (terms * [[1], [-1]]).ravel(), columns.ravel(), 2 * size * np.arange(len(gap) + 1)
+    entries = (terms[:, None] * [[1], [-1]]).ravel(), columns.ravel(), 2 * size * np.arange(len(gap) + 1)
     design = sparse.csr_array(entries, (len(gap), count * size))
-    present = np.isin(np.arange(count), cameras).astype(float)
-    prior = np.kron(np.eye(count) + 1e6 * np.outer(present, present), np.diag(deviations**-2.0))
+    prior = np.diag(np.tile(deviations**-2.0, count))
     solution = np.zeros(count * size)
     for _ in range(_ROUNDS):
         misses = abs(gap + design @ solution)

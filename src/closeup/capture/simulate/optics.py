@@ -5,15 +5,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from closeup.arrays import Plane
 from closeup.capture.colour.table import apply_table, tabulate
 from closeup.capture.matching.shots import around
 from closeup.geometry.camera import Camera
 from closeup.geometry.mesh import Mesh
+from closeup.geometry.rasterise import rasterise
 from closeup.geometry.render import render
 from closeup.imaging.filters import blur
 from closeup.imaging.pictures import to_float, to_uint8
 
 _GAMMA = 2.2
+_LAMPS = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]]) / np.sqrt(3)
+_SHININESS = 120
 
 
 @dataclass(frozen=True)
@@ -56,11 +60,14 @@ def film(
     sensor: Sensor | None = None,
     softness: float = 0.3,
     noise: float = 0.5,
+    gloss: float = 0.0,
 ) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
     """A picture and its mask. `softness` is the lens's sigma in pixels; `noise` is in levels."""
     window, box = around(mesh, camera, margin=24)
     supersample = int(np.clip(2600 // max(window.height, 1), 2, 4))
     rgb, alpha = render(mesh, to_float(atlas), window, supersample=supersample)
+    if gloss:
+        rgb += (gloss * alpha * _highlights(mesh, window))[..., None]
     rgb = blur(rgb + (1 - alpha[..., None]) * to_float(backdrop[box]), softness)
     picture, mask = backdrop.copy(), np.zeros(backdrop.shape[:2], bool)
     if sensor is not None:
@@ -69,3 +76,11 @@ def film(
     picture[box] = to_uint8(rgb + random.standard_normal(rgb.shape, np.float32) * (noise / 255))
     mask[box] = alpha > 0.5
     return picture, mask
+
+
+def _highlights(mesh: Mesh, camera: Camera) -> Plane:
+    """Blinn and Phong's, of four distant lamps."""
+    halfway = _LAMPS - camera.R[2]
+    halfway /= np.linalg.norm(halfway, axis=1, keepdims=True) + 1e-9
+    cosines = rasterise(mesh, camera).interpolate(mesh.normals @ halfway.T, mesh.triangles)
+    return np.max(cosines.clip(0, 1), axis=2) ** _SHININESS

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from closeup.capture.colour.table import apply_table, tabulate
 from closeup.capture.scene import cut_to
+from closeup.capture.simulate.flaws import misshapen, narrowed, roughened
 from closeup.capture.simulate.optics import Sensor, film
 from closeup.capture.simulate.pose import repose
 from closeup.capture.texture.retexture import Retexturer
@@ -42,7 +43,16 @@ class Studio:
     """The sigma of the cameras' blur, in pixels."""
     misalignment: float = 0.0
     """The RMS error of the calibration that the take states, in pixels."""
+    mesh_error: float = 0.0
+    """The RMS error of the take's meshes, as a share of the performer's height: 0.006 is 1 cm."""
+    gloss: float = 0.0
+    """The brightness of highlights, from 0 to 1. Each camera sees them in other places."""
     masks: bool = False
+    mask_error: float = 0.0
+    """How far the masks' edges stray, in pixels."""
+    gamut: float = 1.0
+    """The share of the performer's colours and brightness that is left. Under 1, most of the
+    colour cube is never seen."""
     own_atlas: Literal["halved", "baked", "blotchy"] = "baked"
     """The take's atlases are half the true ones' size: the truth through the mean sensor, a plain
     blend of the raw frames, or that blend blurred and stained."""
@@ -76,15 +86,21 @@ def simulate_take(
     if cameras:
         save_bytes(folder / "cameras.json", encode_cameras(stated))
     backdrop = np.full((studio.height, studio.width, 3), (70, 140, 90), np.uint8)
-    for number, (mesh, atlas) in enumerate(sequence):
-        views = []
+    for number, (true_mesh, atlas) in enumerate(sequence):
+        views, atlas = [], narrowed(atlas, studio.gamut)
+        mesh = misshapen(true_mesh, studio.mesh_error * np.ptp(true_mesh.vertices @ up), random)
         for camera, sensor, known in zip(cameras, sensors, stated, strict=True):
             settings: dict = {"sensor": sensor, "softness": studio.softness, "noise": 1.5}
-            picture, mask = film(mesh, atlas, camera, backdrop, random, **settings)
+            picture, mask = film(
+                true_mesh, atlas, camera, backdrop, random, gloss=studio.gloss, **settings
+            )
+            mask = roughened(mask, studio.mask_error, random)
             _save_jpeg(folder / "frames" / camera.name / f"{number:04d}.jpg", picture)
             if studio.masks:
                 save_picture(folder / "masks" / camera.name / f"{number:04d}.png", mask)
-            views.append(cut_to(mesh, View(picture, known), margin=8))
+            views.append(
+                cut_to(mesh, View(picture, known, mask if studio.masks else None), margin=8)
+            )
         own = _own_atlas(mesh, apply_table(tabulate(mean_sensor), atlas), views, studio, random)
         for name, content in encode_obj(f"mesh-f{number:04d}.obj", mesh, own).items():
             save_bytes(folder / "meshes" / name, content)
@@ -123,7 +139,7 @@ def _own_atlas(
 def _shoot_stills(
     folder: Path, posed: Textured, up: NDArray, studio: Studio, random: np.random.Generator
 ) -> dict[str, float]:
-    mesh, atlas = posed
+    mesh, atlas = posed[0], narrowed(posed[1], studio.gamut)
     size = round(1.15 * studio.still_pixels)
     y, x = np.ogrid[-1 : 1 : size * 1j, -1 : 1 : size * 1j]
     backdrop = to_uint8((0.74 - 0.05 * y - 0.05 * x * x)[..., None] * (0.94, 1.0, 0.96))
