@@ -7,6 +7,7 @@ import tempfile
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from zlib import crc32
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -21,7 +22,6 @@ from closeup.capture.take.stills import list_stills, still_shot
 from closeup.geometry.islands import island_mask
 from closeup.geometry.orbit import find_up
 from closeup.imaging.measure import ciede2000, psnr_y, ssim_y
-from closeup.jobs.ledger import fingerprint
 
 SUBJECTS = ("mei", "basketball", "liam")
 TINY = {"width": 128, "height": 128, "performer_pixels": 100, "still_pixels": 200}
@@ -71,7 +71,7 @@ class Simulated:
 def simulated(args, subject, frames=1, **settings):
     """The scan's first frames, filmed. The stills show its last frame, bent into another pose."""
     studio = Studio(seed=100 + SUBJECTS.index(subject), **(settings | sized({}, tiny=TINY)))
-    folder = args.work / f"{subject}-{fingerprint([frames, studio])[:8]}"
+    folder = args.work / f"{subject}-{crc32(repr([frames, studio]).encode()):08x}"
     sequence = scans(args.data / "takes" / subject)
     if not (folder / "truth.json").exists():
         mesh, atlas = sequence[-1]

@@ -163,7 +163,11 @@ def _solve(
     """The weights of each camera's terms that close the gaps, under Cauchy's loss."""
     size = len(deviations)
     columns = cameras[..., None] * size + np.arange(size)
-    entries = (terms[:, None] * [[1], [-1]]).ravel(), columns.ravel(), 2 * size * np.arange(len(gap) + 1)
+    entries = (
+        (terms[:, None] * [[1], [-1]]).ravel(),
+        columns.ravel(),
+        2 * size * np.arange(len(gap) + 1),
+    )
     design = sparse.csr_array(entries, (len(gap), count * size))
     prior = np.diag(np.tile(deviations**-2.0, count))
     solution = np.zeros(count * size)
