@@ -6,8 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from closeup import write_glb, write_obj, write_picture
+from closeup import Picture, read_mesh, write_glb, write_obj, write_picture
 from closeup.cli.main import main
+from closeup.formats.repack import repack
+from closeup.formats.texture_sets import texture_sets
 from closeup.formats.video import Frame
 from closeup.formats.video_write import write_video
 from closeup.geometry.mesh import Mesh
@@ -55,3 +57,11 @@ def test_takes_and_enlarged_meshes(small_crop, tmp_path):
     assert main(["capture", str(take), "--glb", *flags, str(tmp_path / "captured")]) == 0
     assert main(["upscale", str(take / "1.glb"), *flags, str(tmp_path / "enlarged")]) == 0
     assert complaints(tmp_path / "captured") + complaints(tmp_path / "enlarged") == ""
+
+
+def test_a_mesh_that_gains_its_first_texture(small_crop, tmp_path):
+    write_glb(tmp_path / "board.glb", BOARD)
+    source = read_mesh(tmp_path / "board.glb")
+    files = repack(source, [Picture(small_crop)], sets=texture_sets(source))
+    source.path.write_bytes(files["board.glb"])
+    assert complaints(tmp_path) == "" and read_mesh(source.path).atlases

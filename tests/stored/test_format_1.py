@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from closeup import read_mesh, read_picture, view
+from closeup import read_mesh, read_picture, view, write_picture
 from closeup.cli.main import main
 from closeup.formats.cube import read_cube
 from closeup.networks.card import read_card
@@ -64,6 +64,17 @@ def test_a_faces_folder_takes_another_photo_and_keeps_the_first():
         assert old["format"] == 1 and set(old) <= set(new)
     old, new = (read_json(f"faces/{p}/faces.json")["faces"][0] for p in ("astronaut", "second"))
     assert set(old) <= set(new)
+
+
+def test_a_faces_folder_knows_its_photo_from_another_of_that_name():
+    before = contents("faces/astronaut")
+    Path("other").mkdir()
+    write_picture("other/astronaut.png", read_picture("astronaut.png").rgb[:, ::-1])
+    assert main(["face", "other", "-o", "faces", "--list"]) == 0
+    assert contents("faces/astronaut") == before
+    assert main(["face", "astronaut.png", "-o", "faces", "--list"]) == 0
+    assert len(list(Path("faces").glob("*/faces.json"))) == 2
+    assert "head.glb" in read_json("faces/astronaut/faces.json")["faces"][0]["files"]
 
 
 def test_a_half_finished_take_is_finished():

@@ -162,7 +162,8 @@ class Desk(RuleBasedStateMachine):
         before = tree("out")
         status = closeup(f"{line} -o out" + " --overwrite" * overwrite)
         after = tree("out")
-        assert status == 0 or before == after
+        # `restore` finds no face in noise, and says so, but still enlarges it.
+        assert status == 0 or before == after or maker[0] == "restore"
         for file in before.keys() | after.keys():
             if before.get(file) != after.get(file):
                 by = "page" if file.suffix == ".html" else maker
@@ -173,6 +174,10 @@ class Desk(RuleBasedStateMachine):
     @rule(source=INPUTS | TAKES, scale=st.sampled_from([2, 4]), overwrite=st.booleans())
     def upscale(self, source, scale, overwrite):
         self.run(f"upscale {source} --scale {scale}", ("upscale", source), overwrite)
+
+    @rule(source=INPUTS, overwrite=st.booleans())
+    def restore(self, source, overwrite):
+        self.run(f"restore {source}", ("restore", source), overwrite)
 
     @rule(take=TAKES, flags=st.sampled_from(["", "--glb", "--scale 1"]), overwrite=st.booleans())
     def capture(self, take, flags, overwrite):

@@ -6,21 +6,17 @@ import re
 from collections.abc import Collection, Sequence
 from pathlib import Path, PurePosixPath
 
-from closeup.errors import CloseupError
 from closeup.formats import mtl, ply
-from closeup.formats.glb import GlbBuilder
-from closeup.formats.glb_read import material_slot, reading_gltf
 from closeup.formats.links import folded, name_inside
 from closeup.formats.mesh_file import MeshFile
 from closeup.formats.obj import find_libraries
+from closeup.formats.repack_gltf import NewAtlases, picture_or_none, repack_gltf
 from closeup.formats.texture_sets import TextureSets
-from closeup.imaging.pictures import Picture, decode_picture, encode_picture
+from closeup.imaging.pictures import Picture, encode_picture
 
 _LIBRARY_LINE = re.compile(rb"((?:^|[\r\n]|\xef\xbb\xbf)[ \t]*mtllib[ \t]+)([^\r\n]+)")
 _KEEP_EVERYTHING = (".png", ".tif", ".tiff")
 _KEEP_EIGHT_BITS = (".jpg", ".jpeg", ".webp", ".bmp", ".tga")
-
-type _NewAtlases = list[tuple[str, Picture]]  # each with the stem of its file
 
 
 def repack(
@@ -49,7 +45,7 @@ def repack(
         name = (
             source.path.name if source.path.suffix.lower() == ".glb" else f"{source.path.stem}.glb"
         )
-        return {name: _repack_gltf(source, replaced, new, sets.pages)}
+        return {name: repack_gltf(source, replaced, new, sets.pages)}
     copy = _Copy(source.path, replaced, as_png, elsewhere, private)
     content = source.path.read_bytes()
     if source.path.suffix.lower() == ".ply":
@@ -90,7 +86,7 @@ class _Copy:
         return _relinked(line, self._picture(ply.linked_texture(self._mesh, line[2])) or "missing")
 
     def link_new_atlases(
-        self, obj: bytes, source: MeshFile, new: _NewAtlases, pages: dict[int, int]
+        self, obj: bytes, source: MeshFile, new: NewAtlases, pages: dict[int, int]
     ) -> bytes:
         """Give each material its map, and return the OBJ with the lines that this needs."""
         pictures = [self._picture(file) for file in source.atlases if isinstance(file, Path)]
@@ -137,11 +133,11 @@ class _Copy:
         atlas = self._replaced.get(file)
         if file.resolve() in self._elsewhere:
             may_have_alpha = file.suffix.lower() in _KEEP_EIGHT_BITS[2:]
-            atlas = atlas or (_as_picture(file) if may_have_alpha else None)
+            atlas = atlas or (picture_or_none(file) if may_have_alpha else None)
             return self._name(file, self._suffix(file, atlas))
         if atlas is not None:
             content = encode_picture(atlas, suffix := self._suffix(file, atlas))
-        elif _as_picture(file) is not None:
+        elif picture_or_none(file) is not None:
             suffix, content = file.suffix, file.read_bytes()
         else:
             return None
@@ -190,62 +186,3 @@ def _with_materials(obj: bytes, by_object: dict[str, str]) -> bytes:
 def _relinked(line: re.Match[bytes], link: str) -> bytes:
     new = os.fsencode(link)
     return line[0] if line[2].strip() in (new, b"./" + new) else line[1] + new
-
-
-def _as_picture(source: Path | bytes) -> Picture | None:
-    try:
-        return decode_picture(source, "")
-    except CloseupError:
-        return None
-
-
-def _repack_gltf(
-    source_file: MeshFile,
-    replaced: dict[Path | bytes, Picture],
-    new: _NewAtlases,
-    pages: dict[int, int],
-) -> bytes:
-    with reading_gltf(path := source_file.path) as gltf:
-        document = gltf.document
-        images = document.get("images", [])
-        sources = [gltf.image(index) for index in range(len(images))]
-        views = [gltf.view(index) for index in range(len(document.get("bufferViews", [])))]
-        glb = GlbBuilder(document)
-        for image, source in zip(images, sources, strict=True):
-            if "bufferView" in image and source not in replaced:
-                continue
-            if (picture := replaced.get(source) or _as_picture(source)) is None:
-                raise CloseupError(f"{path}: links to a file that is no picture; export it as GLB.")
-            if "bufferView" not in image:
-                image.pop("uri")
-                image["bufferView"] = glb.add("bufferViews", {})
-                views.append(b"")
-            views[image["bufferView"]], image["mimeType"] = encode_picture(picture), "image/png"
-        for view, content in zip(document["bufferViews"], views, strict=True):
-            view |= glb.store(content)
-        textures = {}
-        for page, (name, atlas) in enumerate(new, len(replaced)):
-            image = glb.add("images", glb.image(encode_picture(atlas), ".png") | {"name": name})
-            textures[page] = glb.add("textures", {"source": image})
-        _link_textures(glb, {slot: textures[n] for slot, n in pages.items() if n in textures})
-        return glb.to_bytes()
-
-
-def _link_textures(glb: GlbBuilder, by_slot: dict[int, int]) -> None:
-    for number, shape in enumerate(glb.document["meshes"]):
-        for primitive in shape["primitives"]:
-            slot = material_slot(number, primitive)
-            if slot not in by_slot:
-                continue
-            if "TEXCOORD_0" not in primitive["attributes"]:
-                primitive.pop("material", None)  # glTF forbids a texture without UVs.
-                continue
-            if slot < 0:
-                matt = {"pbrMetallicRoughness": {"metallicFactor": 0}}
-                primitive["material"] = glb.add("materials", matt)
-            material = glb.document["materials"][primitive["material"]]
-            surface = material.setdefault("pbrMetallicRoughness", {})
-            surface["baseColorTexture"] = {"index": by_slot[slot]}
-            # Viewers multiply the texture by the factor and by vertex colours, which would tint it.
-            surface["baseColorFactor"] = [1, 1, 1, surface.get("baseColorFactor", [1] * 4)[3]]
-            primitive["attributes"].pop("COLOR_0", None)

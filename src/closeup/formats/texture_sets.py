@@ -44,7 +44,8 @@ def texture_sets(source: MeshFile) -> TextureSets:
             if new is None:
                 new = len(layouts)
                 layouts.append(layout)
-                names.append(f"{source.path.stem}-{labels[slot] or new}")
+                label = "_".join(labels[slot].split())  # Some importers end a path at a space.
+                names.append(f"{source.path.stem}-{label or new}")
             layouts[new] |= layout
             pages[own] = page_of[slot] = len(source.atlases) + new
     if not names:

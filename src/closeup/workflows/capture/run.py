@@ -1,7 +1,7 @@
 """`closeup capture`: a volumetric video takes on the colours and detail of a few stills."""
 
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +16,6 @@ from closeup.formats.links import name_inside
 from closeup.formats.texture_sets import overlapping_share
 from closeup.geometry.parallel import one_blas_thread
 from closeup.geometry.unwrap import require_unwrapper
-from closeup.jobs.atomic import save_json
 from closeup.jobs.batch import Failure
 from closeup.jobs.drafts import run_drafts
 from closeup.jobs.ledger import Ledger, drafting
@@ -24,28 +23,14 @@ from closeup.jobs.outputs import open_output
 from closeup.jobs.progress import complain, say
 from closeup.options.capture import CaptureOptions, choose_frames
 from closeup.options.checks import checked
-from closeup.options.presets import CAPTURE_PRESETS
-from closeup.report.capture_figures import Pair, save_comparison, save_turntable
-from closeup.report.index import publish_page
-from closeup.report.page import render_page
-from closeup.workflows.capture.earlier import FRAME, PLAN, REPORT, TURNTABLE, Earlier, glb_name
+from closeup.workflows.capture.earlier import FRAME, PLAN, REPORT, Earlier, glb_name
 from closeup.workflows.capture.frame import FrameResult, do_frame
 from closeup.workflows.capture.plan import Plan, make_plan
+from closeup.workflows.capture.report import CaptureResult, gather_result, write_report
 from closeup.workflows.capture.tasks import FrameTask, frame_tasks, in_waves, sharing_notes
 from closeup.workflows.tuning import free_models_folder, require_tuner
 
 _OVERLAP = 0.1  # of the UV area
-
-
-@dataclass(frozen=True)
-class CaptureResult:
-    """What `capture_take` made. `report.json` holds the same."""
-
-    take: Path
-    plan: Plan
-    frames: list[FrameResult]  # every current frame in OUT, from this run or an earlier one
-    failures: list[Failure]
-    outdated: list[FrameResult]  # those kept in OUT from other settings, or inputs since changed
 
 
 @checked
@@ -84,18 +69,20 @@ def capture_take(
         if len(tasks) < len(wanted):
             say(f"{len(wanted) - len(tasks)} of {len(wanted)} frames are finished already")
         if tasks and ledger.get(REPORT):  # If this run dies, no old frame is to pass as current.
-            _report(ledger, _result(ledger, earlier, whole, plan, failures), None, options)
+            write_report(
+                ledger, gather_result(ledger, earlier, whole, plan, failures), None, options
+            )
         failures += plan.failures
         written = earlier.shared_atlases_made(all_tasks)
         for wave in in_waves(tasks, written):
             failed = _run(ledger, earlier, wave, inspected, plan, options)
             written.update(*(t.writes for t in wave if str(t) not in {f.input for f in failed}))
             failures += failed
-        result = _result(ledger, earlier, whole, plan, failures)
+        result = gather_result(ledger, earlier, whole, plan, failures)
         chosen = {frame.mesh.name for frame in wanted}
         done = [frame for frame in result.frames if frame.source in chosen]
         result.failures.extend(Failure(f.source, problem) for f in done for problem in f.problems)
-        page = _report(ledger, result, whole, options)
+        page = write_report(ledger, result, whole, options)
         if edited := [name for f in done for name in ledger.edited(FRAME + f.source)]:
             say(f"Kept {len(edited)} edited file(s), such as {edited[0]}; --overwrite redoes them")
     if result.outdated:
@@ -199,49 +186,3 @@ def _run(
     cameras = inspected.take.cameras
     work = partial(do_frame, cameras=cameras, plan=plan, out=ledger.out, options=options)
     return run_drafts(ledger, tasks, work, commit, "Frames", options.cluster).failures
-
-
-def _result(
-    ledger: Ledger, earlier: Earlier, take: Take, plan: Plan, failures: list[Failure]
-) -> CaptureResult:
-    current = {frame.mesh.name for frame in take.frames if earlier.is_current(frame)}
-    summaries = [entry.summary for entry in ledger.under(FRAME).values()]
-    frames = TypeAdapter(list[FrameResult]).validate_python(summaries)
-    frames.sort(key=lambda frame: frame.number)
-    outdated = [frame for frame in frames if frame.source not in current]
-    frames = [frame for frame in frames if frame.source in current]
-    return CaptureResult(take.folder, plan, frames, failures, outdated)
-
-
-def _report(
-    ledger: Ledger, result: CaptureResult, take: Take | None, options: CaptureOptions
-) -> Path:
-    """Without the take, this is an interim report: it shows no renders, and leaves the old ones."""
-    sources = {frame.mesh.name: frame.mesh for frame in take.frames} if take else {}
-    pairs = [Pair(sources[f.source], ledger.out / f.mesh) for f in result.frames if take]
-    summary = {"take": result.take, "method": options.method, "scale": options.scale}
-    frames = {"frames": result.frames, "outdated": result.outdated, "failures": result.failures}
-    renders = bool(pairs) and CAPTURE_PRESETS[options.quality].renders
-    with drafting(ledger.out) as draft:
-        save_json(draft / "report.json", summary | asdict(result.plan) | frames)
-        if renders:
-            save_comparison(draft, pairs[0], result.plan.up)
-        old = None if take else ledger.get(REPORT)
-        ledger.commit(REPORT, draft, keep=old.files if old else ())
-    turntable = bool(pairs) and (options.turntable or bool(ledger.get(TURNTABLE)))
-    if turntable:
-        _turntable(ledger, result, pairs)
-    shown = {"renders": renders, "turntable": turntable}
-    html = render_page("capture.html", result=result, options=options, **shown)
-    title, items = f"Capture of {result.take.name}", [frame.mesh for frame in result.frames[:12]]
-    return publish_page(ledger, "capture", html, title, items)
-
-
-def _turntable(ledger: Ledger, result: CaptureResult, pairs: list[Pair]) -> None:
-    """Once there is one, it is kept up to date."""
-    frames = ledger.under(FRAME)
-    recipe = ledger.digests.fingerprint([frames[frame.source].recipe for frame in result.frames])
-    if not ledger.is_current(TURNTABLE, recipe) and ledger.can_write(TURNTABLE, ["turntable.mp4"]):
-        with drafting(ledger.out) as draft:
-            save_turntable(draft / "turntable.mp4", pairs, result.plan.up)
-            ledger.commit(TURNTABLE, draft, recipe=recipe)
