@@ -7,7 +7,9 @@ from typing import Annotated, Literal
 from closeup.errors import UsageError
 from closeup.options.checks import Numbers, Options, Within
 
-NetworkName = Literal["detector", "restorer", "reconstructor", "upscaler", "head", "albedo"]
+NetworkName = Literal[
+    "detector", "restorer", "reconstructor", "parser", "upscaler", "head", "albedo"
+]
 _Count = Annotated[int, Within(1, 10**9)]
 _Seed = Annotated[int, Within(0, 2**32 - 1)]
 

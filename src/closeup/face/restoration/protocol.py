@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Protocol
 
 from closeup.arrays import Mask, Rgb, Rgb8, RgbFloat
+from closeup.face.appearance.parsing import Parsing, parse_face
 from closeup.face.crop import Box, Window, resizing
 from closeup.face.morphable.encoder import Prediction, Reconstructor
 from closeup.face.network_inputs import PORTRAIT_SIZE
@@ -21,6 +22,7 @@ class FaceCrop:
     pixels: RgbFloat
     prediction: Prediction  # landmarks, pose and shape, in the pixels of `pixels`
     inside: Mask  # False on the padding beyond the photo's edge
+    options: CommonOptions = CommonOptions()  # noqa: RUF009 - frozen; whose parser to use
 
     @classmethod
     def around(
@@ -44,7 +46,8 @@ class FaceCrop:
         )
         passes = FACE_PRESETS[options.quality].encoder_passes
         prediction = Reconstructor(options).find(resize(small, size, size).clip(0, 1), box, passes)
-        return cls(small, prediction.transformed(resizing(1 / zoom)), window.inside(photo_size))
+        inside = window.inside(photo_size)
+        return cls(small, prediction.transformed(resizing(1 / zoom)), inside, options)
 
     @property
     def side(self) -> int:
@@ -54,6 +57,12 @@ class FaceCrop:
     def prediction_at(self, size: int) -> Prediction:
         """The prediction in the pixels of a portrait of that size."""
         return self.prediction.transformed(resizing(size / self.side))
+
+    @cached_property
+    def parsing(self) -> Parsing:
+        """What each part of the crop shows."""
+        roll = self.prediction.guess.angles[2]
+        return parse_face(self.pixels, self.options, roll).within(self.inside)
 
     @cached_property
     def enlarged(self) -> RgbFloat:

@@ -41,6 +41,15 @@ def random_framings(
     return framings(centres, size / sides, rolls, size, mirrored)
 
 
+def head_rotations(angles: NDArray) -> NDArray[np.float64]:
+    """Each view_from_head (B, 3, 3), as roll @ pitch @ yaw, from degrees of yaw, pitch, roll."""
+    result = np.tile(np.eye(3), (len(angles), 1, 1))
+    for (first, second), angle in zip(((2, 0), (1, 2), (0, 1)), np.radians(angles.T), strict=True):
+        plane = (result[:, first] + 1j * result[:, second]) * np.exp(1j * angle)[:, None]
+        result[:, first], result[:, second] = plane.real, plane.imag
+    return result
+
+
 def main_boxes(photos: Sequence[Photo]) -> NDArray[np.float64]:
     """The box (B, 4) of each photo's most prominent face."""
     return np.array([photo.label.faces[0].box for photo in photos], float)

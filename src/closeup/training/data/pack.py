@@ -79,4 +79,5 @@ def _label(entry: dict[str, Any]) -> PhotoLabel:
     if head := entry.get("head"):
         head = HeadLabel(**head | {"person": base64.urlsafe_b64decode(head["person"])})
     faces = [FaceLabel(**face) for face in entry["faces"]]
-    return PhotoLabel(**entry | {"faces": faces, "head": head})
+    regions = base64.urlsafe_b64decode(entry.get("regions") or "") or None
+    return PhotoLabel(**entry | {"faces": faces, "head": head, "regions": regions})

@@ -73,6 +73,7 @@ class PhotoLabel:
     height: int
     faces: Sequence[FaceLabel]
     head: HeadLabel | None = None
+    regions: bytes | None = None  # for the parser; see `encode_regions`
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +94,15 @@ class Photo:
         rows = _stretching(small.shape[0], self.label.height)
         columns = _stretching(small.shape[1], self.label.width)
         return (rows @ small @ columns.T + 0.5).astype(np.uint8)
+
+    def regions(self) -> NDArray[np.uint8]:
+        """The labels (H, W) that `encode_regions` packed."""
+        shape = self.label.height, self.label.width
+        try:
+            labels = zlib.decompressobj().decompress(self.label.regions or b"", shape[0] * shape[1])
+            return np.frombuffer(labels, np.uint8).reshape(shape)
+        except (zlib.error, ValueError) as error:
+            raise CloseupError(f"{self.label.name}: damaged regions; label it again.") from error
 
     def decoded(self, content: bytes) -> NDArray[np.uint8]:
         """One of this photo's pictures: in our codec, or any file's bytes as format 1 kept them."""
@@ -151,6 +161,11 @@ def pick[T](
 ) -> list[T]:
     """So many of the items, drawn with replacement."""
     return [items[number] for number in rng.choice(len(items), count, p=chances)]
+
+
+def encode_regions(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> bytes:
+    """Two maps of `Region`, one of which is right at each pixel, in four bits each."""
+    return zlib.compress((first | second << 4).tobytes())
 
 
 def encode_mask(mask: NDArray[np.uint8]) -> bytes:

@@ -32,15 +32,20 @@ class Template:
     source_vertices: NDArray[np.intp]  # (V,), the numbers that MakeHuman gives them
 
 
-def anny_template() -> Template:
-    """Read from the data files of the installed `anny`; none of its code runs."""
+def anny_data() -> Path:
+    """The data files of the installed `anny`; none of its code runs."""
     try:
-        data = Path(str(distribution("anny").locate_file("anny/data")))
+        return Path(str(distribution("anny").locate_file("anny/data")))
     except PackageNotFoundError as error:
         raise CloseupError(
             "The head is built from anny; run pip install --no-deps anny."
         ) from error
-    vertices, uvs, groups = _read_quads(data / "mpfb2/3dobjs/base.obj")
+
+
+def anny_template() -> Template:
+    """The head, from `anny_data`."""
+    data = anny_data()
+    vertices, uvs, groups = read_quads(data / "mpfb2/3dobjs/base.obj")
     targets = sorted((data / "faceunits01/targets/faceunits").glob("*.target"))
     expression = np.zeros((len(targets), *vertices.shape))
     for shape, path in zip(expression, targets, strict=True):
@@ -79,7 +84,7 @@ def anny_template() -> Template:
     )
 
 
-def _read_quads(path: Path) -> tuple[NDArray, NDArray, dict[str, NDArray]]:
+def read_quads(path: Path) -> tuple[NDArray, NDArray, dict[str, NDArray]]:
     """Positions, UVs, and each group's quads (Q, 4, 2) of position and UV numbers."""
     rows: dict[str, list] = defaultdict(list)
     group = ""

@@ -13,7 +13,12 @@ from closeup.face.morphable.model import IBUG_LANDMARKS, HeadModel
 from closeup.face.network_inputs import DISTANCE, ENCODER_PER_FACE, ENCODER_SIZE
 from closeup.training.augment.colour import recolour
 from closeup.training.augment.degrade import blur, degrade
-from closeup.training.augment.framing import log_uniform, main_boxes, random_framings
+from closeup.training.augment.framing import (
+    head_rotations,
+    log_uniform,
+    main_boxes,
+    random_framings,
+)
 from closeup.training.augment.occlude import occlude
 from closeup.training.augment.resample import enlarge
 from closeup.training.data.photos import Photo
@@ -63,7 +68,7 @@ class ExampleMaker:
             np.array([getattr(photo.label.head, name) for photo in photos])
             for name in ("identity", "expression", "angles", "scale", "centre", "own", "rendered")
         )
-        rotation = _rotations(angles)
+        rotation = head_rotations(angles)
         turned = model.landmarks.points(identity, expression) @ rotation.mT
         gain = scale[:, None, None] / (1 - turned[..., 2:] / DISTANCE)
         in_photo = centre[:, None] + gain * turned[..., :2] * (1, -1)
@@ -98,15 +103,6 @@ class ExampleMaker:
 
 def _with_person_mask(photo: Photo) -> NDArray[np.uint8]:
     return np.dstack([photo.pixels(), photo.person_mask()])
-
-
-def _rotations(angles: NDArray) -> NDArray[np.float64]:
-    """Each view_from_head (B, 3, 3), as roll @ pitch @ yaw, from degrees of yaw, pitch, roll."""
-    result = np.tile(np.eye(3), (len(angles), 1, 1))
-    for (first, second), angle in zip(((2, 0), (1, 2), (0, 1)), np.radians(angles.T), strict=True):
-        plane = (result[:, first] + 1j * result[:, second]) * np.exp(1j * angle)[:, None]
-        result[:, first], result[:, second] = plane.real, plane.imag
-    return result
 
 
 def _degraded(pictures: Tensor, rng: np.random.Generator) -> Tensor:
