@@ -74,7 +74,7 @@ class Earlier:
 
     def shared_atlases_made(self, tasks: Iterable[FrameTask]) -> set[Path]:
         """Those that a frame which is still current has written for the others too."""
-        made = set()
+        made = set[Path]()
         for task in tasks:
             if task.writes and self.is_current(task.frame):
                 entry = self._ledger.get(FRAME + task.frame.mesh.name)
