@@ -27,17 +27,23 @@ SUBJECTS = ("mei", "basketball", "liam")
 TINY = {"width": 128, "height": 128, "performer_pixels": 100, "still_pixels": 200}
 
 
-def arguments(description):
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("data", type=Path, help="the folder that holds takes/")
+def parser(description):
+    """The arguments that every capture benchmark takes."""
+    options = argparse.ArgumentParser(description=description)
+    options.add_argument("data", type=Path, help="the folder that holds takes/")
     work = Path(tempfile.gettempdir(), "closeup-benchmarks")
-    parser.add_argument("--work", type=Path, default=work, help="where simulated takes are kept")
-    parser.add_argument(
+    options.add_argument("--work", type=Path, default=work, help="where takes and results are kept")
+    threadpool_limits(1, "blas")
+    return options
+
+
+def arguments(description):
+    options = parser(description)
+    options.add_argument(
         "--subjects", nargs="+", default=sized(SUBJECTS, tiny=["basketball"]), choices=SUBJECTS
     )
-    parser.add_argument("--models", type=Path, help="weights to measure instead of the shipped")
-    threadpool_limits(1, "blas")
-    return parser.parse_args()
+    options.add_argument("--models", type=Path, help="weights to measure instead of the shipped")
+    return options.parse_args()
 
 
 @cache

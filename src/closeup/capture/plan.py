@@ -11,6 +11,7 @@ from closeup.capture.matching.shots import Shot
 from closeup.capture.scene import Scene
 from closeup.capture.scoring.trials import Score, score_take
 from closeup.capture.texture.examples import Masked
+from closeup.capture.texture.memory import remember
 from closeup.capture.texture.retexture import pixel_size
 from closeup.capture.texture.steps import Step
 from closeup.capture.tuning import Tuned, Tuner, tune_to_take
@@ -70,9 +71,10 @@ def with_helpful_steps(
     scenes: Sequence[Scene], grade: Grade, method: Method
 ) -> tuple[Grade, Score | None]:
     """The take's own score, and the grade with the steps that did not help marked as skipped."""
-    score = score_take(scenes, grade.tables) if method == "studio" else None
-    skipped = frozenset(score.skipped if score else ())
-    return replace(grade, tables=replace(grade.tables, skipped=skipped)), score
+    if method != "studio":
+        return grade, None
+    tables, score = score_take(scenes, grade.tables)
+    return replace(grade, tables=replace(tables, memory=remember(scenes, tables))), score
 
 
 def blank_size(scene: Scene) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -16,6 +17,14 @@ _RUN = 256  # pixels that are placed in the table at once
 
 
 @dataclass(frozen=True)
+class Memory:
+    """Small atlases of all that the key frames saw, in the corrected colours."""
+
+    layout: int  # a checksum of the triangles and UVs that they are for
+    pages: Annotated[NDArray[np.uint8], "P H W 3"]
+
+
+@dataclass(frozen=True)
 class Luts:
     """All the colour correction of a take, and how its frames and atlases are to be weighed."""
 
@@ -25,6 +34,7 @@ class Luts:
     blend_weight: float = 1.0  # of the frames' colours: 0 if the atlases' are already as good
     monochrome: frozenset[str] = frozenset()  # cameras
     skipped: frozenset[str] = frozenset()  # steps of the baking that do not help this take
+    memory: Memory | None = None
 
 
 def tabulate(colour_map: ColourMap = np.asarray) -> Table:

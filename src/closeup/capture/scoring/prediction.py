@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from closeup.arrays import Mask, RgbFloat
+from closeup.arrays import Mask, Plane, RgbFloat
 from closeup.geometry.bake import View
 from closeup.geometry.mesh import Mesh
 from closeup.geometry.render import render
@@ -28,7 +28,10 @@ class Prediction:
 
     @staticmethod
     def of(mesh: Mesh, atlases: Sequence[RgbFloat], view: View) -> Prediction:
-        colour, alpha = render(mesh, atlases, view.camera, supersample=2)
+        return Prediction.over(*render(mesh, atlases, view.camera, supersample=2), view)
+
+    @staticmethod
+    def over(colour: RgbFloat, alpha: Plane, view: View) -> Prediction:
         truth = to_float(view.picture)
         inside = (alpha > 0.99) if view.mask is None else (alpha > 0.99) & view.mask
         scored = cv2.erode(inside.view(np.uint8), _EROSION).view(bool)

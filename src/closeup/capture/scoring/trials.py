@@ -24,6 +24,8 @@ _JUDGES = 4  # cameras that are predicted
 _TOGETHER_FROM = 16  # With this many cameras, the judges can all be left out at once.
 _LEAST_PIXELS = 100
 _SHARPENING = Step.BEST_VIEW, Step.BACK_PROJECTION
+_ONLY_IF_PROVEN = frozenset([Step.BACKDROP.value])  # It takes black hair for a black backdrop.
+_AS_A_BLEND = 0.1  # dB: an atlas no further ahead of the plain blend has no colours worth keeping
 _CHANCE = 0.02  # dB: a smaller loss shows nothing, and a step guards other frames too
 _PRICE_OF_SHARPNESS = 0.15  # dB: PSNR favours blur, so a sharpening step may cost this much
 
@@ -61,15 +63,18 @@ class _Fold:
         atlases = self.own or fresh_atlases(baker, views, skipped)
         if not self.own and Step.BACK_PROJECTION in skipped:
             return atlases
-        texel, weight = texel_size(baker.mesh, atlases), blend_weight if self.own else 1
+        texel, weight = texel_size(baker.mesh, atlases), blend_weight if self.own else 0
         return baker.back_project(views, atlases, texel, weight, bands_without(skipped))
 
 
-def score_take(scenes: Sequence[Scene], tables: Luts) -> Score | None:
-    """Try each step on top of those kept so far. None if there are not three cameras."""
+def score_take(scenes: Sequence[Scene], tables: Luts) -> tuple[Luts, Score | None]:
+    """Try each step on top of those kept so far, and mark the others as skipped.
+
+    There is no score with fewer than three cameras.
+    """
     folds = _folds(scenes, tables)
     if not (blends := [score for fold in folds for score in fold.scores(fold.blend)]):
-        return None
+        return replace(tables, skipped=_ONLY_IF_PROVEN), None
 
     def mean(pairs: Sequence[_Fold], skipped: frozenset[str]) -> float:
         bakes = (fold.scores(fold.bake(skipped, tables.blend_weight)) for fold in pairs)
@@ -78,6 +83,8 @@ def score_take(scenes: Sequence[Scene], tables: Luts) -> Score | None:
     blend = float(np.mean(blends))
     given = [score for fold in folds if fold.own for score in fold.scores(fold.own)]
     start = best = float(np.mean(given)) if given else blend
+    if given and start < blend + _AS_A_BLEND:
+        tables = replace(tables, blend_weight=1.0)
     idle = {Step.FEATHERING, Step.BACK_PROJECTION} if given else {Step.FRAMES}
     steps = [step for step in Step if step not in idle]
     skipped, gains = frozenset[str](steps), {}
@@ -96,7 +103,15 @@ def score_take(scenes: Sequence[Scene], tables: Luts) -> Score | None:
         skipped, best = frozenset(steps), start
     names = [judge.camera.name for fold in folds for judge in fold.judges]
     left_out = [step.value for step in steps if step in skipped]
-    return Score(names, start if given else None, blend, best, gains, left_out)
+    score_found = Score(names, start if given else None, blend, best, gains, left_out)
+    return replace(tables, skipped=frozenset(left_out)), score_found
+
+
+def blend_score(scenes: Sequence[Scene], tables: Luts) -> float | None:
+    """The plain blend's score alone, for comparing one calibration of the cameras with another."""
+    bare = [replace(scene, atlases=[]) for scene in scenes]
+    scores = [score for fold in _folds(bare, tables) for score in fold.scores(fold.blend)]
+    return float(np.mean(scores)) if scores else None
 
 
 def _folds(scenes: Sequence[Scene], tables: Luts) -> list[_Fold]:

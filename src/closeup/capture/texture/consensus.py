@@ -18,8 +18,6 @@ from closeup.geometry.visibility import Visibility
 from closeup.imaging.flow import Flow, warp
 from closeup.imaging.pictures import to_float
 
-_LARGEST_ATLAS = 1400  # texels a side, shared among the pages
-
 
 @dataclass(frozen=True)
 class Draft:
@@ -93,9 +91,14 @@ class Consensus:
         return list(ahead(apply, zip(views, self.drafts, strict=True)))
 
 
-def fitting_retexturer(mesh: Mesh, views: Sequence[View], density: float = 1.0) -> Retexturer:
-    """For square atlases with about `density` texels across each pixel of these small views."""
+def fitting_retexturer(
+    mesh: Mesh, views: Sequence[View], density: float = 1.0, largest: int = 1400
+) -> Retexturer:
+    """For square atlases with about `density` texels across each pixel of these views.
+
+    Together they have no more texels than one with a side of `largest`.
+    """
     pages = [np.empty((1, 1, 3))] * mesh.page_count
     side = density * texel_size(mesh, pages) / pixel_size(mesh, views)
-    side = int(np.clip(side, 16, _LARGEST_ATLAS / np.sqrt(len(pages))))
+    side = int(np.clip(side, 16, largest / np.sqrt(len(pages))))
     return Retexturer(mesh, [np.broadcast_to(0, (side, side, 3))] * len(pages))

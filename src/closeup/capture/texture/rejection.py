@@ -12,7 +12,7 @@ from closeup.geometry.parallel import ahead
 from closeup.imaging.filters import blur, grey
 
 _ROUNDS = 3
-_TOLERANCE = 0.05, 0.2  # the least and the most, in sRGB, whatever the views' usual disagreement
+_TOLERANCE = 0.08, 0.25  # the least and the most, in sRGB, whatever the views' usual disagreement
 _HIGHLIGHT = (
     1.5  # A highlight only ever adds light, so that much less is enough on the bright side.
 )

@@ -23,14 +23,14 @@ type Layer = tuple[Visibility, RgbFloat, RgbFloat | None]  # with broad colour, 
 _GLIMPSED = 0.002  # the weight from which the frames do better than a fill from nearby
 _WELL_SEEN = 0.02  # and from which they do better than an atlas
 _PLAIN = Bands(broad_power=4)
-AVERAGED = Bands(sigma=1.5, broad_power=2, detail_power=2)
-BEST_VIEW = Bands(sigma=1.5, broad_power=2, detail_power=6)
+AVERAGED = Bands(sigma=1.2, broad_power=2, detail_power=2)
+BEST_VIEW = Bands(sigma=1.2, broad_power=2, detail_power=6)
 
 
 def view_visibility(mesh: Mesh, view: View) -> Visibility:
-    """The view's weight fades out within about 3 cm of an outline, which a mesh may misplace."""
+    """The view's weight fades out within about 2 cm of an outline, which a mesh may misplace."""
     size = view.camera.width, view.camera.height
-    visibility = find_visibility(mesh, view.camera, view.mask, feather=2 + max(size) / 60)
+    visibility = find_visibility(mesh, view.camera, view.mask, feather=2 + max(size) / 120)
     if view.weight is None:
         return visibility
     return replace(visibility, weight=visibility.weight * cv2.resize(view.weight, size))

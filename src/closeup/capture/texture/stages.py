@@ -9,6 +9,7 @@ from closeup.capture.colour.table import Luts, apply_table
 from closeup.capture.scene import Scene, shrink_view
 from closeup.capture.texture.consensus import Consensus
 from closeup.capture.texture.correction import corrected_views
+from closeup.capture.texture.memory import layout_of
 from closeup.capture.texture.retexture import Retexturer, pixel_size, texel_size
 from closeup.capture.texture.speckle import without_colour_speckle
 from closeup.capture.texture.steps import ON_VIEWS, Step, bands_without, fresh_atlases
@@ -34,9 +35,10 @@ class Stages:
     ) -> None:
         self.options, self.stopwatch, self.texels_seen = options, Stopwatch(), 0.0
         self.trusts_own_atlases = bool(scene.atlases) and tables.atlas_is_true
-        self._blend_weight, self.skipped = tables.blend_weight, tables.skipped
+        self.skipped, self._memory = tables.skipped, tables.memory
         if not self.trusts_own_atlases:  # as when one frame's atlas is missing
-            self._blend_weight, self.skipped = 1.0, self.skipped - {Step.FRAMES}
+            self.skipped -= {Step.FRAMES}
+        self.blend_weight = tables.blend_weight
         self._mesh, self._islands = scene.mesh, islands
         self._own = scene.atlases_or_blanks(blank_size)
         self._own_texel = texel_size(scene.mesh, [atlas.rgb for atlas in self._own])
@@ -88,27 +90,25 @@ class Stages:
                 for alpha, size in zip(self._alphas, sizes, strict=True)
             ]
             baker = Retexturer(self._mesh, self._pages)
-            self._pages = fresh_atlases(baker, self._fitting_views(), self.skipped)
+            fill = []
+            if self._memory and self._memory.layout == layout_of(self._mesh):
+                pages = zip(self._memory.pages, sizes, strict=False)
+                fill = [to_float(resize(page, *size)) for page, size in pages]
+            self._pages = fresh_atlases(baker, self._fitting_views(), self.skipped, fill)
             self.texels_seen = baker.coverage
 
-    def remove_speckle(self) -> None:
+    def remove_speckle(self, strength: float) -> None:
         with self.stopwatch("colour"):
             pixel = self.texels_in_a_pixel
-            self._pages = [
-                without_colour_speckle(page, pixel, self._blend_weight) for page in self._pages
-            ]
+            self._pages = [without_colour_speckle(page, pixel, strength) for page in self._pages]
 
-    def back_project(self, rounds: int) -> None:
+    def back_project(self, rounds: int, blend_weight: float) -> None:
         with self.stopwatch("bake"):
             views = self._fitting_views()
             baker = Retexturer(self._mesh, self._pages)
             for _ in range(rounds):
                 self._pages = baker.back_project(
-                    views,
-                    self._pages,
-                    self._own_texel,
-                    self._blend_weight,
-                    bands_without(self.skipped),
+                    views, self._pages, self._own_texel, blend_weight, bands_without(self.skipped)
                 )
             self.texels_seen = baker.coverage
 
@@ -130,7 +130,7 @@ class Stages:
         The network never sees the change, whose noise it would sharpen.
         """
         before = list(self._pages)
-        self.back_project(rounds)
+        self.back_project(rounds, self.blend_weight)
         changes = [after - page for after, page in zip(self._pages, before, strict=True)]
         self._pages = before
         self.enlarge(2, weights)

@@ -16,17 +16,17 @@ class Step(StrEnum):
 
     FRAMES = "frames"  # Without this the take's own atlases are only corrected and enlarged.
     FEATHERING = "feathering"  # Without this a fresh atlas is the plain blend.
+    ALIGNMENT = "alignment"
     OUTLIERS = "outlier rejection"
     BACKDROP = "backdrop rejection"
-    ALIGNMENT = "alignment"
     BEST_VIEW = "best-view detail"
     BACK_PROJECTION = "back-projection"
 
 
 ON_VIEWS: dict[Step, Callable[[Consensus], Consensus]] = {
+    Step.ALIGNMENT: align,
     Step.OUTLIERS: reject_outliers,
     Step.BACKDROP: reject_backdrop,
-    Step.ALIGNMENT: align,
 }
 
 
@@ -36,9 +36,12 @@ def bands_without(skipped: frozenset[str]) -> Bands:
 
 
 def fresh_atlases(
-    retexturer: Retexturer, views: Sequence[View], skipped: frozenset[str]
+    retexturer: Retexturer,
+    views: Sequence[View],
+    skipped: frozenset[str],
+    fill: Sequence[RgbFloat] = (),
 ) -> list[RgbFloat]:
-    """A bake from the frames alone."""
+    """A bake from the frames. What they do not see comes from `fill`, or else from nearby."""
     if Step.FEATHERING in skipped:
-        return retexturer.plain_blend(views)
-    return retexturer.bake(views, None, bands_without(skipped))
+        return retexturer.plain_blend(views, fill)
+    return retexturer.bake(views, fill, bands_without(skipped))

@@ -19,7 +19,9 @@ def studio_order(work: Stages, weights: Path | None) -> None:
     else:
         work.bake_afresh(scale)
         if Step.BACK_PROJECTION not in work.skipped:
-            work.back_project(rounds=1)
+            work.back_project(rounds=1, blend_weight=0)  # The colours are the frames' already.
+        if CAPTURE_PRESETS[work.options.quality].despeckle:
+            work.remove_speckle(1)
     work.enlarge(work.options.scale // scale, None, last=True)
 
 
@@ -27,9 +29,9 @@ def _from_own_atlases(work: Stages, scale: int, weights: Path | None) -> None:
     preset = CAPTURE_PRESETS[work.options.quality]
     rounds = preset.back_projections[work.frames_are_large]
     if preset.despeckle:
-        work.remove_speckle()
+        work.remove_speckle(work.blend_weight)
     if scale == 2 and not preset.full_size_baking and work.texels_in_a_pixel > _COARSE_FRAMES:
         work.enlarge_beside_back_projecting(rounds, weights)
     else:
         work.enlarge(scale, weights)
-        work.back_project(rounds)
+        work.back_project(rounds, work.blend_weight)

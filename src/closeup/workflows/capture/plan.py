@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from closeup.capture.colour.summary import CoupleSummary, shown_couples, summarise
-from closeup.capture.colour.table import Luts
+from closeup.capture.colour.table import Luts, Memory
 from closeup.capture.matching.shots import Shot
 from closeup.capture.plan import KEY_VIEW_SIZE, estimate_take
 from closeup.capture.scene import Scene
@@ -110,16 +110,20 @@ def read_tables(out: Path) -> Luts:
     with np.load(out / _TABLES) as saved:
         cameras = dict(zip(saved["names"].tolist(), saved["cameras"], strict=True))
         weight = float(saved.get("atlas_doubt", Luts.blend_weight))  # its key in format 1
+        memory = Memory(int(saved["layout"]), saved["pages"]) if "layout" in saved else None
         names = {key: frozenset(map(str, saved.get(key, ()))) for key in _SETS}
-        return Luts(cameras, saved["atlas"], bool(saved["atlas_is_true"]), weight, **names)
+        return Luts(
+            cameras, saved["atlas"], bool(saved["atlas_is_true"]), weight, memory=memory, **names
+        )
 
 
 def _save_tables(tables: Luts, out: Path) -> None:
     packed = io.BytesIO()
     by_camera: dict = {"names": list(tables.cameras), "cameras": list(tables.cameras.values())}
     sets: dict = {key: sorted(getattr(tables, key)) for key in _SETS}
+    memory: dict = vars(tables.memory) if tables.memory else {}
     weights: dict = {"atlas_is_true": tables.atlas_is_true, "atlas_doubt": tables.blend_weight}
-    np.savez(packed, atlas=tables.atlas, **sets, **weights, **by_camera)
+    np.savez(packed, atlas=tables.atlas, **sets, **memory, **weights, **by_camera)
     cubes = tables.cameras or {"atlas": tables.atlas}
     files = {out / "luts" / f"{name}.cube": encode_cube(cubes[name], name) for name in cubes}
     files[out / _TABLES] = packed.getvalue()
