@@ -1,8 +1,9 @@
 import json
 
 import numpy as np
+import pytest
 
-from closeup import apply_table, match_colour, read_picture, write_picture
+from closeup import apply_table, check_take, match_colour, read_picture, write_picture
 from closeup.cli.main import main
 from closeup.formats.cube import read_cube
 from closeup.imaging.measure import ciede2000
@@ -18,6 +19,15 @@ def test_check_passes_a_good_take_and_says_how_a_camera_is_wrong(take, tmp_path,
     assert main(command) == 1
     assert "camera cam02 at frame 0: its units" in capsys.readouterr().err
     assert len(list((tmp_path / "out" / "overlays").iterdir())) == 8
+    (tmp_path / "out" / "mended-cameras.json").copy(take / "cameras.json")
+    assert main(command) == 0
+    assert not (tmp_path / "out" / "mended-cameras.json").exists()
+
+
+@pytest.mark.parametrize("name", ["utrecht", "york"])
+def test_check_passes_real_rigs(shared_data, tmp_path, name):
+    result = check_take(shared_data / "takes" / name, tmp_path, frames="0")
+    assert not result.failures and all(view.certain for view in result.views)
 
 
 def test_match_colour_writes_pictures_and_the_cube_that_made_them(master, tmp_path):

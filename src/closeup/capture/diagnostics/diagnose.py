@@ -1,21 +1,23 @@
-"""How a calibration is wrong: trying the usual mistakes until the mesh lies on the performer."""
+"""A verdict on each camera of a frame: gross mistakes are undone first, and then small errors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
-from closeup.capture.diagnostics.outline import CHANCE, Fit, measure_fit
-from closeup.capture.matching.shots import around
-from closeup.capture.scene import Scene, cut_to
-from closeup.geometry.bake import View
+from closeup.arrays import Points3
+from closeup.capture.diagnostics.adjust import Estimate
+from closeup.capture.diagnostics.correction import PARTS, pixels_apart
+from closeup.capture.diagnostics.mistakes import Mistake, find_mistakes
+from closeup.capture.diagnostics.refine import estimate_cameras, matters, points_in_view
+from closeup.capture.diagnostics.support import Rig, Support
+from closeup.capture.scene import Scene
 from closeup.geometry.camera import Camera
+from closeup.geometry.mesh import Mesh
 
-_TOLERANCE = 0.005  # of the performer's size: about 9 mm
-_CLEARLY_BETTER = 0.06
-_SURE = 0.55
-_Y_FROM_Z = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
-_GL_FROM_CV = np.diag([1.0, -1, -1])
+_HIDDEN = 0.015  # of the performer's size: if such an error could go unnoticed, there is no verdict
+_DEVIATIONS = 3
 
 
 @dataclass(frozen=True)
@@ -23,104 +25,107 @@ class Diagnosis:
     """Whether one camera's calibration is right, and if not, what would mend it."""
 
     right: bool
+    certain: bool  # False where the pictures cannot tell
     verdict: str
     score: float | None  # the correlation of the mesh's edges with the picture's
-    offset: float | None  # pixels
+    offset: float | None  # the RMS pixels by which it is off
+    mended: Camera | None = None
 
 
-def diagnose(scene: Scene, view: View, others: Sequence[Camera] = ()) -> Diagnosis:
-    """`view` is a whole picture. `others` are cameras that it may have been swapped with."""
-
-    def fit_of(camera: Camera, reach: float = 0.04) -> Fit | None:
-        window = around(scene.mesh, camera)[0]
-        margin = round(reach * max(window.width, window.height))
-        cut = cut_to(scene.mesh, View(view.picture, camera), margin)
-        return measure_fit(scene.mesh, scene.pages, cut)
-
-    def score_of(camera: Camera) -> float:
-        fit = fit_of(camera)
-        return fit.score if fit and fit.usable else 0.0
-
-    camera, fit = view.camera, fit_of(view.camera)
-    score = fit.score if fit else 0.0
-    to_beat = max(score + _CLEARLY_BETTER, CHANCE)
-    verdict = _unexplained(fit)
-    sure = fit and fit.usable and score > _SURE
-    if not sure or any(score_of(_zoomed(camera, zoom)) > to_beat for zoom in (0.97, 1.03)):
-        best, remedy = max((score_of(mended), text) for text, mended in _mistakes(camera, others))
-        wide = fit_of(camera, reach=0.5)
-        if wide and wide.score > max(best, to_beat) and not wide.usable:
-            verdict = _shifted(wide)
-        elif best > to_beat:
-            verdict = remedy
-    if fit is None:
-        return Diagnosis(False, str(verdict), None, None)
-    return Diagnosis(
-        not verdict, verdict or f"fits within {fit.offset + 0.05:.1f} px", score, fit.offset
-    )
-
-
-def _unexplained(fit: Fit | None) -> str | None:
-    """What is wrong, if anything, when no usual mistake explains it."""
-    if fit is None:
-        return "the mesh is behind the camera or outside its picture; check R and t"
-    if fit.usable and fit.offset < max(1.5, _TOLERANCE * fit.size):
-        return None
-    if fit.score > CHANCE:
-        return _shifted(fit)
-    return "the mesh does not match the picture; check R, t and the frame number"
-
-
-def _shifted(fit: Fit) -> str:
-    x, y = fit.shift
-    return (
-        f"the performer is {abs(x):.0f} px {'right' if x > 0 else 'left'} of the mesh and "
-        f"{abs(y):.0f} px {'below' if y > 0 else 'above'} it; check the aim, the principal point "
-        "and the frame number"
-    )
-
-
-def _zoomed(camera: Camera, factor: float) -> Camera:
-    return replace(camera, K=camera.K @ np.diag([factor, factor, 1]))
-
-
-def _mistakes(camera: Camera, others: Sequence[Camera]) -> Iterator[tuple[str, Camera]]:
-    """What may have gone wrong, and the camera with that undone."""
-    R, t = camera.R, camera.t
-    poses = {
-        "R and t take camera to world; invert them": (R.T, -R.T @ t),
-        "R is transposed; transpose it": (R.T, t),
-        "t is the camera's position; give -R t": (R, -R @ t),
-        "its axes are OpenGL's; negate the y and z rows of R and t": (
-            _GL_FROM_CV @ R,
-            _GL_FROM_CV @ t,
-        ),
-        "R and t are an OpenGL camera-to-world pose; invert them, and negate their y and z rows": (
-            _GL_FROM_CV @ R.T,
-            -_GL_FROM_CV @ R.T @ t,
-        ),
-        "the cameras' world has Y up and the mesh Z; export the mesh with Y up": (R @ _Y_FROM_Z, t),
-        "the cameras' world has Z up and the mesh Y; export the mesh with Z up": (
-            R @ _Y_FROM_Z.T,
-            t,
-        ),
+def diagnose(scene: Scene, cameras: Sequence[Camera] = ()) -> dict[str, Diagnosis]:
+    """By name. The scene's views are whole pictures, and `cameras` is the whole rig."""
+    supports = Rig(scene).supports(scene.views)
+    mistakes = find_mistakes(scene, supports, cameras)
+    starts = {
+        name: mistakes.get(name, Mistake(view.camera))
+        for view in scene.views
+        if (name := view.camera.name) in mistakes or supports[name].usable
     }
-    for factor in (1000, 100, 10, 0.1, 0.01, 0.001):
-        poses[f"its units are not the mesh's; multiply t by {factor:g}"] = (R, factor * t)
-    for text, (rotation, translation) in poses.items():
-        yield text, replace(camera, R=rotation, t=translation)
-    for factor in (0.25, 0.5, 2, 4):
-        text = f"K is for a picture of another size; multiply its first two rows by {factor:g}"
-        yield text, replace(camera, K=camera.scaled(factor).K)
-    for factor in np.exp(0.03 * np.r_[-10:0, 1:11]):
-        yield (
-            f"its focal length is wrong; multiply it by about {factor:.2f}",
-            _zoomed(camera, factor),
+    views = [
+        replace(v, camera=starts[v.camera.name].camera)
+        for v in scene.views
+        if v.camera.name in starts
+    ]
+    estimates = estimate_cameras(
+        [replace(scene, views=views)], {n: each.rough for n, each in starts.items()}
+    )
+    found = {}
+    for view in scene.views:
+        name = view.camera.name
+        if name in starts:
+            found[name] = _judge(scene.mesh, starts[name], estimates.get(name, Estimate()))
+        else:
+            found[name] = _unexplained(supports[name], refuted=bool(starts or scene.atlases))
+        if fit := supports[name].fit:
+            found[name] = replace(found[name], score=fit.score)
+    return found
+
+
+def _judge(mesh: Mesh, start: Mistake, estimate: Estimate) -> Diagnosis:
+    stated, remedies = start.camera, [start.remedy] * bool(start.remedy)
+    points, size = points_in_view(mesh, start.rough.apply(stated))
+    doubt = _DEVIATIONS * estimate.uncertainty * size
+    mended = estimate.repair.apply(stated)
+    if matters(mesh, stated, estimate.repair):
+        verdict = "; and ".join(remedies + _describe(stated, mended, set(estimate.faults), points))
+        return Diagnosis(False, True, verdict, None, pixels_apart(stated, mended, points), mended)
+    if remedies:
+        return Diagnosis(False, True, start.remedy, None, None, stated)
+    if estimate.uncertainty > _HIDDEN / _DEVIATIONS:
+        verdict = "cannot tell: it fits roughly, but too little of its outline or detail is clear"
+        return Diagnosis(True, False, verdict, None, None)
+    offset = pixels_apart(stated, estimate.correction.apply(stated), points)
+    witnesses = {"outline": "its outline", "across": "other views"}
+    by = " and ".join(text for kind, text in witnesses.items() if kind in estimate.evidence)
+    return Diagnosis(
+        True, True, f"fits within {max(offset, doubt) + 0.05:.1f} px, by {by}", None, offset
+    )
+
+
+def _describe(stated: Camera, mended: Camera, parts: set[str], points: Points3) -> list[str]:
+    """Each fault, with its size."""
+    faults = []
+    if "roll" in parts:
+        turn = Rotation.from_matrix(mended.R @ stated.R.T).as_rotvec(degrees=True)
+        (degrees,) = turn[PARTS["roll"]]
+        way = "clockwise" if degrees > 0 else "anticlockwise"
+        faults.append(f"it is rolled: its picture is {abs(degrees):.1f} degrees {way} of the mesh")
+    if "focal" in parts:
+        factor = mended.focal / stated.focal
+        faults.append(f"its focal length is wrong; multiply it by about {factor:.3f}")
+    if parts & {"aim", "principal_point", "position"}:
+        x, y = np.nanmean(mended.project(points) - stated.project(points), axis=0)
+        offset = pixels_apart(stated, mended, points)
+        faults.append(
+            f"it stands in the wrong place, which moves the performer by {offset:.0f} px"
+            if "position" in parts
+            else f"the performer is {abs(x):.0f} px {'right' if x > 0 else 'left'} of the mesh and "
+            f"{abs(y):.0f} px {'below' if y > 0 else 'above'} it; check the aim, the principal "
+            "point and the frame number"
         )
-    if camera.distortion is not None:
-        yield (
-            "its pictures are undistorted already; drop its distortion",
-            replace(camera, distortion=None),
-        )
-    for other in others:
-        yield f"its pictures fit camera {other.name}; swap their names", other
+    return faults
+
+
+def _unexplained(support: Support, refuted: bool) -> Diagnosis:
+    """Nothing speaks for the view. That is `refuted` where something would have."""
+    if support.fit is None:
+        verdict = "the mesh is behind the camera or outside its picture; check R and t"
+    elif refuted or support.agreement is not None:
+        verdict = "the mesh does not match the picture; check R, t and the frame number"
+    else:
+        verdict = "cannot tell: neither its edges nor another view confirm it, so it is not used"
+        return Diagnosis(False, False, verdict, None, None)
+    return Diagnosis(False, True, verdict, None, None)
+
+
+def agreed_cameras(
+    cameras: Sequence[Camera], frames: Sequence[dict[str, Diagnosis]]
+) -> list[Camera] | None:
+    """The rig with each camera mended that most frames mend; None if there is no such camera."""
+    mended = {}
+    for camera in cameras:
+        verdicts = [frame[camera.name] for frame in frames if camera.name in frame]
+        offers = [(each.offset or 0, each.mended) for each in verdicts if each.mended]
+        if 2 * len(offers) > len(verdicts):
+            mended[camera.name] = sorted(offers, key=lambda offer: offer[0])[len(offers) // 2][1]
+    return [mended.get(camera.name, camera) for camera in cameras] if mended else None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.capture.diagnostics.outline import Fit, measure_fit
+from closeup.capture.diagnostics.support import Rig
 from closeup.capture.matching.shots import around
 from closeup.capture.scene import Scene, cut_to
 from closeup.capture.take.listing import Frame
@@ -25,7 +25,6 @@ from closeup.imaging.pictures import Picture
 from closeup.imaging.resample import resize
 
 _MARGIN = 16  # pixels round the mesh, for the alignment to reach into
-_LEAST_SHARE_OF_TYPICAL = 0.55  # A camera that fits much worse than the others is wrong.
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ def load_frame(frame: Frame, cameras: Sequence[Camera]) -> Loaded:
     """The mesh, its atlases, and the part of each picture that it falls in."""
     source, scene = load_mesh(frame)
 
-    def load(camera: Camera) -> tuple[View, Fit | None] | str:
+    def load(camera: Camera) -> View | str:
         try:
             view = cut_to(scene.mesh, read_view(frame, camera), _MARGIN)
         except CloseupError as error:
@@ -49,17 +48,16 @@ def load_frame(frame: Frame, cameras: Sequence[Camera]) -> Loaded:
         if _is_masked_out(scene.mesh, view):
             file = frame.masks.get(camera.name, frame.pictures[camera.name]).path
             return f"{file}: this mask hides the performer; make it white where the performer is."
-        return view, measure_fit(scene.mesh, scene.pages, view)
+        return view
 
     loaded = list(ahead(load, [camera for camera in cameras if camera.name in frame.pictures]))
     problems = [problem for problem in loaded if isinstance(problem, str)]
-    seeing = [(one[0], one[1]) for one in loaded if not isinstance(one, str) and one[1]]
-    typical = float(np.median([fit.score for _, fit in seeing])) if seeing else 0.0
+    read = [view for view in loaded if isinstance(view, View)]
     views = []
-    for view, fit in seeing:
-        if fit.usable and fit.score > _LEAST_SHARE_OF_TYPICAL * typical:
+    for view, support in zip(read, Rig(scene).supports(read).values(), strict=True):
+        if support.usable:
             views.append(view)
-        else:
+        elif support.fit:
             problems.append(
                 f"{frame.pictures[view.camera.name].path}: the mesh does not lie on the performer "
                 f"in camera {view.camera.name}, which is left out; run closeup check on the take."

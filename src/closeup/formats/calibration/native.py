@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, PositiveInt, TypeAdapter, Validation
 
 from closeup.geometry.camera import Camera
 
+MENDED_CAMERAS = "mended-cameras.json"  # what a job calls the calibration that it has corrected
 _Row = tuple[float, float, float]
 
 
