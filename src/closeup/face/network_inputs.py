@@ -9,6 +9,7 @@ CROP_PER_FACE = 1.75
 """The side of a portrait, over the longer side of its face's box."""
 PORTRAIT_SIZE = 256
 GUIDE_SIZE = 64
+_TOO_FEW_PIXELS, _ENOUGH_PIXELS = 56, 96
 
 VERIFIER_SIZE = 48
 VERIFIER_PER_FACE = 2.0
@@ -21,6 +22,11 @@ ENCODER_OUTPUTS = (
 )  # fmt: skip
 DISTANCE = 2.5
 """Metres from the camera to the head. A small face cannot tell, and beyond 2 m it hardly shows."""
+
+
+def render_strength(size: int) -> float:
+    """How much of a face comes from the appearance model, in a crop of that true resolution."""
+    return min(max((_ENOUGH_PIXELS - size) / (_ENOUGH_PIXELS - _TOO_FEW_PIXELS), 0), 1)
 
 
 def restorer_guide(size: int) -> Annotated[NDArray[np.float32], "64 64 5"]:

@@ -93,7 +93,7 @@ def restore_window(
     pixels: Rgb, photo_size: tuple[int, int], target: Target, options: FaceOptions
 ) -> RestoredFace:
     """The same, where only the pixels in the target's window were kept."""
-    crop = FaceCrop.around(pixels, target.window, target.box, photo_size, options)
+    crop = FaceCrop.around(pixels, target.window, target.box, photo_size, options, target.roll)
     pairs = draw_pairs(crop, options, restore=not options.no_sr)
     return RestoredFace(target, pixels, crop, photo_size, pairs)
 

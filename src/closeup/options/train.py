@@ -8,7 +8,7 @@ from closeup.errors import UsageError
 from closeup.options.checks import Numbers, Options, Within
 
 NetworkName = Literal[
-    "detector", "restorer", "reconstructor", "parser", "upscaler", "head", "albedo"
+    "detector", "restorer", "reconstructor", "parser", "upscaler", "head", "albedo", "appearance"
 ]
 _Count = Annotated[int, Within(1, 10**9)]
 _Seed = Annotated[int, Within(0, 2**32 - 1)]
@@ -42,6 +42,8 @@ class TrainOptions(Options):
     """Replace an earlier run in DIR that cannot be taken up, and files of it that you edited."""
     no_detail: bool = False
     """Restorer: train only the faithful estimate, which is twice as quick and needs no download."""
+    generated: str = ""
+    """Restorer: the folders inside DATA whose faces are generated, and count for less: A,B."""
     preset: Literal["compact", "paper"] = "compact"
     """Upscaler: the network that ships, or the paper's RCAN with its training protocol."""
     size: Numbers[int] | None = None
@@ -57,15 +59,27 @@ class TrainOptions(Options):
     def refuse_idle(self, network: str) -> None:
         """Raise if an option is set that this network's training would ignore."""
         if network != "restorer":
-            self.refuse("no_detail", because="only the restorer has detail")
+            self.refuse("no_detail", "generated", because="only the restorer takes it")
         if not network.startswith("upscaler"):
             self.refuse("preset", "size", because="only the upscaler has one")
+        learning = "minutes", "steps", "batch", "rate", "device", "threads"
+        if network == "appearance":
+            self.refuse(*learning, because="the appearance model is solved for, in one go")
         if network == "head":
-            learning = "minutes", "steps", "seed", "batch", "rate", "models", "device", "threads"
-            self.refuse(*learning, "credit", because="the head model is built, not trained")
+            self.refuse(
+                *learning,
+                "seed",
+                "models",
+                "credit",
+                because="the head model is built, not trained",
+            )
         if network == "albedo":
-            learning = "minutes", "steps", "seed", "batch", "rate", "scratch", "device", "threads"
-            self.refuse(*learning, because="the albedo prior is an average, not a network")
+            self.refuse(
+                *learning,
+                "seed",
+                "scratch",
+                because="the albedo prior is an average, not a network",
+            )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +94,8 @@ class PackOptions(Options):
     """Fit heads to these face points, from tools/label_with_mediapipe.py."""
     heads: bool = False
     """Let the reconstructor fit the heads that have no label, or a poor one in profile."""
+    guides: bool = False
+    """Add the appearance model's render of each sharp face, which the restorer learns to follow."""
     renders: Annotated[int, Within(0, 10**7)] = 0
     """Add so many rendered heads, in two views each, which the reconstructor learns shape from."""
     seed: _Seed = 0

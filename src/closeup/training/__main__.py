@@ -17,7 +17,8 @@ def main() -> int:
     started = time.monotonic()
     parser = argparse.ArgumentParser("python -m closeup.training", description=__doc__)
     parser.add_argument(
-        "network", choices=[n for n in get_args(NetworkName) if n not in ("head", "albedo")]
+        "network",
+        choices=[n for n in get_args(NetworkName) if n not in ("head", "albedo", "appearance")],
     )
     parser.add_argument("packs", nargs="+", type=Path)
     parser.add_argument("-o", "--out", required=True, type=Path)

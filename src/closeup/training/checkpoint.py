@@ -63,8 +63,11 @@ def load_checkpoint(
             else:
                 index, moment = name.split("/")
                 states[int(owner)]["state"].setdefault(int(index), {})[moment] = torch.tensor(array)
-        if unknown := modules.load_state_dict(weights, strict=False).unexpected_keys:
+        gained, unknown = modules.load_state_dict(weights, strict=False)
+        if unknown:
             raise KeyError(unknown)
+        if any(key.startswith("model.") for key in gained):
+            return  # The moments are numbered by weight. They build up again in a few steps.
         for optimiser, state in zip(optimisers, states, strict=True):
             optimiser.load_state_dict(state)
             _match_layout(optimiser)

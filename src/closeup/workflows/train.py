@@ -7,14 +7,14 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from closeup.errors import CloseupError, UsageError
-from closeup.face.appearance import albedo_prior
+from closeup.face.appearance import albedo_prior, prior
 from closeup.face.morphable import model as head_model
 from closeup.jobs.batch import Failure
 from closeup.jobs.inputs import Inputs
 from closeup.jobs.ledger import Origin, drafting
 from closeup.jobs.outputs import open_output, read_ledger
 from closeup.jobs.progress import progress, say
-from closeup.networks.card import Card
+from closeup.networks.card import Card, card_path, read_card
 from closeup.options.checks import checked
 from closeup.options.common import CommonOptions
 from closeup.options.train import NetworkName, PackOptions, TrainOptions
@@ -22,6 +22,7 @@ from closeup.training.data import pack
 from closeup.training.data.photos import Photo
 from closeup.training.labelling.budget import within_budget
 from closeup.training.labelling.folders import load_photos
+from closeup.training.labelling.guides import with_guides
 from closeup.training.labelling.heads import with_mediapipe_heads, with_own_heads
 from closeup.training.reconstructor.studio import render_heads
 
@@ -62,6 +63,8 @@ def train_network(
     options.refuse_idle(network)
     if network == "head":
         return _build_head(paths, out, options.overwrite)
+    if network == "appearance":
+        return _build_appearance(paths, out, options, started)
     if network == "albedo":
         return _build_albedo(paths, out, options)
     if not find_spec("torch"):
@@ -73,6 +76,8 @@ def train_network(
     source = Data([path.name for path in paths], pack.checksum(photos), started)
     if network == "reconstructor":
         photos = _with_heads_and_renders(photos, options)
+    if network == "restorer" and not options.no_detail:
+        photos = with_guides(photos, CommonOptions(models=options.models))
     recipe = build_recipe(network, photos, options)
     card = train(recipe, out, source)
     say(f"Use --models {out}")
@@ -98,6 +103,8 @@ def pack_photos(data: Inputs, out: Path | str, options: PackOptions | None = Non
         photos = with_mediapipe_heads(photos, options.points, common)
     if options.heads:
         photos = with_own_heads(photos, common)
+    if options.guides:
+        photos = with_guides(photos, common)
     if options.renders:
         photos += render_heads(
             head_model.load_head_model(options.models), photos, options.renders, options.seed
@@ -143,7 +150,7 @@ def _build_head(paths: list[Path], out: Path, overwrite: bool) -> Trained:
     if len(paths) != 1:
         raise UsageError("closeup train head takes one file: a model of scanned heads, as .npz.")
     weights = out / head_model.FILE_NAME
-    _save_built(weights, paths, overwrite, lambda: build_head_model(paths[0]).to_bytes(CREDIT))
+    _save_built([weights], paths, overwrite, lambda: [build_head_model(paths[0]).to_bytes(CREDIT)])
     say(f"Built {weights}. A changed head model needs its own reconstructor.")
     return Trained(weights, None)
 
@@ -155,20 +162,39 @@ def _build_albedo(paths: list[Path], out: Path, options: TrainOptions) -> Traine
     common, weights = CommonOptions(models=options.models), out / albedo_prior.FILE_NAME
     loaded = load_photos(paths, common, out)
 
-    def build() -> bytes:
+    def build() -> list[bytes]:
         model = head_model.load_head_model(options.models)
         people = sitters_views(loaded.results, common)
-        return build_albedo_prior(model, people).to_bytes(options.credit)
+        return [build_albedo_prior(model, people).to_bytes(options.credit)]
 
-    _save_built(weights, paths, options.overwrite, build)
+    _save_built([weights], paths, options.overwrite, build)
     say(f"Built {weights}. Use --models {out}")
     return Trained(weights, None, loaded.failures)
 
 
+def _build_appearance(
+    paths: list[Path], out: Path, options: TrainOptions, started: float
+) -> Trained:
+    from closeup.training.appearance.learn import learn_appearance
+
+    common, weights = CommonOptions(models=options.models), out / prior.FILE_NAME
+    loaded = load_photos(paths, common, out)
+
+    def build() -> list[bytes]:
+        photos, names = with_own_heads(loaded.results, common), [path.name for path in paths]
+        model, card = learn_appearance(photos, names, options, started)
+        return [model.to_bytes(), card.to_bytes()]
+
+    _save_built([weights, card_path(weights)], paths, options.overwrite, build)
+    say(f"Built {weights}. Use --models {out}")
+    return Trained(weights, read_card(weights), loaded.failures)
+
+
 def _save_built(
-    weights: Path, paths: list[Path], overwrite: bool, build: Callable[[], bytes]
+    files: list[Path], paths: list[Path], overwrite: bool, build: Callable[[], list[bytes]]
 ) -> None:
-    with open_output(weights.parent, overwrite) as ledger:
-        ledger.check(key := f"train/{weights.stem}", [weights.name])
+    names = [file.name for file in files]
+    with open_output(files[0].parent, overwrite) as ledger:
+        ledger.check(key := f"train/{files[0].stem}", names)
         ledger.require_same_input(key, origin := ledger.origin(*paths))
-        ledger.save(key, {weights.name: build()}, origin=origin)
+        ledger.save(key, dict(zip(names, build(), strict=True)), origin=origin)

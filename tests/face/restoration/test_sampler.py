@@ -37,10 +37,10 @@ def test_candidates_differ_yet_match_the_input(small_crop):
 
 
 def test_the_seed_alone_decides_a_candidate(small_crop):
-    first = draw(small_crop, seed=3)[0]
-    assert np.array_equal(first, draw(small_crop, seed=3)[0])
+    first = draw(small_crop, 2, seed=3)[0]
+    assert np.array_equal(first, draw(small_crop, 2, seed=3)[0])
     assert psnr(first, draw(small_crop, 4, seed=3)[0]) > 70
-    assert not np.array_equal(first, draw(small_crop, seed=4)[0])
+    assert not np.array_equal(first, draw(small_crop, 2, seed=4)[0])
 
 
 def test_a_sharp_face_is_left_alone(astronaut):

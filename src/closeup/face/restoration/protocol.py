@@ -1,12 +1,14 @@
 """The one contract between a restorer and everything that uses one: photos, video and takes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
+import numpy as np
+
 from closeup.arrays import Mask, Rgb, Rgb8, RgbFloat
 from closeup.face.appearance.parsing import Parsing, parse_face
-from closeup.face.crop import Box, Window, resizing
+from closeup.face.crop import Box, Window, framing, resizing
 from closeup.face.morphable.encoder import Prediction, Reconstructor
 from closeup.face.network_inputs import PORTRAIT_SIZE
 from closeup.imaging.pictures import to_float
@@ -32,6 +34,7 @@ class FaceCrop:
         box: Box,
         photo_size: tuple[int, int],
         options: CommonOptions,
+        roll: float = 0.0,
     ) -> FaceCrop:
         """Find the landmarks near a box of the photo. `pixels` are those of its `window`."""
         small, side = to_float(pixels), window.side
@@ -45,7 +48,9 @@ class FaceCrop:
             zoom * height,
         )
         passes = FACE_PRESETS[options.quality].encoder_passes
-        prediction = Reconstructor(options).find(resize(small, size, size).clip(0, 1), box, passes)
+        prediction = Reconstructor(options).find(
+            resize(small, size, size).clip(0, 1), box, passes, roll
+        )
         inside = window.inside(photo_size)
         return cls(small, prediction.transformed(resizing(1 / zoom)), inside, options)
 
@@ -53,6 +58,15 @@ class FaceCrop:
     def side(self) -> int:
         """Pixels across."""
         return len(self.pixels)
+
+    def turned(self, turns: int) -> FaceCrop:
+        """The crop after so many quarter turns anticlockwise."""
+        if turns % 4 == 0:
+            return self
+        middle = [(self.side - 1) / 2] * 2
+        pixels, inside = (np.rot90(each, turns).copy() for each in (self.pixels, self.inside))
+        prediction = self.prediction.transformed(framing(middle, 1, 90 * turns, self.side))
+        return replace(self, pixels=pixels, prediction=prediction, inside=inside)
 
     def prediction_at(self, size: int) -> Prediction:
         """The prediction in the pixels of a portrait of that size."""

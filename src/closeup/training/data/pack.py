@@ -77,7 +77,10 @@ def _plain(value: Any) -> Any:
 
 def _label(entry: dict[str, Any]) -> PhotoLabel:
     if head := entry.get("head"):
-        head = HeadLabel(**head | {"person": base64.urlsafe_b64decode(head["person"])})
+        head = HeadLabel(
+            **head
+            | {key: base64.urlsafe_b64decode(head.get(key, "")) for key in ("person", "guide")}
+        )
     faces = [FaceLabel(**face) for face in entry["faces"]]
     regions = base64.urlsafe_b64decode(entry.get("regions") or "") or None
     return PhotoLabel(**entry | {"faces": faces, "head": head, "regions": regions})

@@ -19,6 +19,7 @@ from closeup.training.data import codec
 if TYPE_CHECKING:
     from closeup.face.morphable.pose import HeadFit
 
+SHARP_CROP = 230  # pixels across; a smaller crop is a true portrait only at half the size
 _HELD_OUT_ONE_IN = 25
 
 
@@ -43,6 +44,7 @@ class HeadLabel:
     person: bytes  # a small grey picture that spans the photo, as a file's bytes
     own: bool = False  # labelled by the reconstructor itself, and not from MediaPipe's points
     rendered: bool = False  # The picture was rendered from this very head.
+    guide: bytes = b""  # the appearance model's render in grey, and to its right how far it covers
 
     @classmethod
     def of(cls, fit: HeadFit, person: NDArray[np.uint8]) -> HeadLabel:
@@ -103,6 +105,12 @@ class Photo:
             return np.frombuffer(labels, np.uint8).reshape(shape)
         except (zlib.error, ValueError) as error:
             raise CloseupError(f"{self.label.name}: damaged regions; label it again.") from error
+
+    def guide(self) -> NDArray[np.uint8]:
+        """The restorer's guide and its cover (H, W, 2); zero if the photo has none."""
+        if not (self.label.head and self.label.head.guide):
+            return np.zeros((self.label.height, self.label.width, 2), np.uint8)
+        return np.dstack(np.hsplit(self.decoded(self.label.head.guide), 2))
 
     def decoded(self, content: bytes) -> NDArray[np.uint8]:
         """One of this photo's pictures: in our codec, or any file's bytes as format 1 kept them."""

@@ -1,9 +1,10 @@
-"""The restorer: a U-Net that estimates the portrait, and one that diffuses detail over it."""
+"""The restorer's three U-Nets: one estimates, one blends a render in, one diffuses detail."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from closeup.training.augment.colour import luma
 from closeup.training.reconstructor.network import PartFeatures
 
 FEATURES = 48
@@ -97,6 +98,45 @@ class Estimator(nn.Module):
         return mean, spread, features
 
 
+class Blender(nn.Module):
+    """The estimator's three outputs again, given that the face is the one in a render.
+
+    `render` holds the appearance model's face in grey, and how far it covers each pixel. Under it
+    the estimator's features are hidden: they are right on training faces, so the network would
+    lean on them, and bring back the blobs that they hold on hard photos.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.picture = nn.Conv2d(4, FEATURES, 8, stride=_CELL, padding=2)
+        self.body = _UNet([(FEATURES, 1, 1), (96, 2, 0)])
+        self.mean_head = _convolution(FEATURES, 3 * _CELL**2, gain=0.01)
+        self.spread_head = _convolution(FEATURES, 1, 1, gain=0.01)
+        self.to_features = _convolution(FEATURES, FEATURES, 1, gain=0.3)
+
+    def forward(
+        self, mean: Tensor, spread: Tensor, features: Tensor, render: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        grey, cover = render.split(1, dim=1)
+        brightness = luma(mean).clamp(min=0)
+        mean = mean + cover * (grey - brightness) * (mean + 0.1) / (brightness + 0.1)
+        covered = functional.avg_pool2d(cover, _CELL)
+        features = features * (1 - covered)
+        # Fine detail is faint beside the broad colour, so it goes in magnified.
+        broad = functional.interpolate(
+            functional.avg_pool2d(mean, 2 * _CELL), scale_factor=2 * _CELL, mode="bilinear"
+        )
+        seen = self.picture(torch.cat([12 * (mean - broad) + 2 * broad - 1, cover], dim=1))
+        blended = self.body(features + seen) * functional.max_pool2d(covered, 3, 1, 1)
+        log_spread = (covered * self.spread_head(blended)).float().clamp(-2.5, 2.5)
+        log_spread = functional.interpolate(log_spread, scale_factor=_CELL, mode="bilinear")
+        return (
+            mean + 0.05 * cover * functional.pixel_shuffle(self.mean_head(blended), _CELL),
+            (spread + cover * (0.6 * _TYPICAL_ERROR - spread)) * log_spread.exp(),
+            features + covered * self.to_features(blended),
+        )
+
+
 class Denoiser(nn.Module):
     """The clean residual, (truth - mean) / spread, from a noisy one and its alpha-bar."""
 
@@ -123,9 +163,10 @@ class Denoiser(nn.Module):
 
 
 class Restorer(nn.Module):
-    """Both halves. The estimator runs once a face, the denoiser once a step and candidate."""
+    """The estimator runs once a face, the blender once a candidate, the denoiser once a step."""
 
     def __init__(self) -> None:
         super().__init__()
         self.estimator = Estimator()
+        self.blender = Blender()
         self.denoiser = Denoiser()

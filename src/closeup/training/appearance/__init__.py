@@ -1,0 +1,1 @@
+"""Learning the appearance model, in closed form."""
