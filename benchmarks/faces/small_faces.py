@@ -12,6 +12,7 @@ import numpy as np
 import trimesh
 
 from benchmarks.faces.shared import arguments, table
+from benchmarks.size import sized
 from closeup import FaceOptions, face_files, read_picture, write_picture
 
 BOXES = Path(__file__).with_name("small_faces.csv")
@@ -23,7 +24,8 @@ def make(data, out, models, most):
     """Run the face job on each box, with whichever Closeup this Python imports."""
     with BOXES.open(encoding="utf-8") as file:
         rows = list(csv.reader(file))[1:]
-    for number, (photo, *box) in enumerate(rows[:most]):
+    rows = sized(rows[:most], tiny=[["scene.jpg", 44, 15, 23, 30]])
+    for number, (photo, *box) in enumerate(rows):
         options = FaceOptions(box=tuple(map(float, box)), models=models)
         face_files(data / "test/sports" / photo, out / f"{number:03d}", options)
 

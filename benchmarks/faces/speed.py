@@ -8,13 +8,12 @@ import numpy as np
 import trimesh
 
 import closeup
-from benchmarks.faces.shared import arguments, far_camera, mediapipe_points, table
+from benchmarks.faces.shared import aligned_crop, arguments, far_camera, mediapipe_points, table
 from benchmarks.size import sized
 from benchmarks.timing import command, timed
 from closeup.face.morphable.encoder import Reconstructor
-from closeup.face.restoration.sampler import draw_portraits
+from closeup.face.restoration.choose import restorer_for
 from closeup.geometry.distance import surface_distances
-from closeup.imaging.pictures import to_float
 from closeup.imaging.resample import resize
 
 FACES = sized(12, tiny=3)
@@ -51,10 +50,10 @@ def functions(smalls, models, mediapipe):
     for quality in sized(("fast", "standard"), tiny=["fast"]):
         whole = partial(closeup.reconstruct_faces, small, options(quality=quality))
         yield f"`reconstruct_faces`, `{quality}`", timed(whole, 3), "", np.nan
-    draw = partial(draw_portraits, to_float(small), count=1)
+    crop = aligned_crop(small, options())
     ours, slow = (
-        timed(partial(draw, options()), 3),
-        timed(partial(draw, options(steps=sized(2000, tiny=2)))),
+        timed(partial(restorer_for(options(**more)), crop, 1), repeats)
+        for more, repeats in (({}, 3), ({"steps": sized(2000, tiny=2)}, 1))
     )
     yield "One portrait", ours, "Our sampler at 2,000 steps", slow
 
