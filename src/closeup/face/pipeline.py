@@ -4,13 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated
 
-import cv2
-import numpy as np
-
 from closeup.arrays import Floats, Rgb, Rgb8
 from closeup.face.appearance.albedo_prior import load_albedo_prior
 from closeup.face.appearance.texture import HeadTexture, texture_head
-from closeup.face.appearance.views import HeadView, surfaces_by_colour
+from closeup.face.appearance.views import HeadView
 from closeup.face.candidates import Candidate, Pairs, draw_pairs
 from closeup.face.crop import Box, Window, inverse, resizing
 from closeup.face.detection.locate import Target
@@ -19,6 +16,7 @@ from closeup.face.morphable.encoder import Reconstructor
 from closeup.face.morphable.model import IBUG_LANDMARKS, HeadModel
 from closeup.face.morphable.pose import HeadFit
 from closeup.face.restoration.protocol import PORTRAIT_SIZE, FaceCrop
+from closeup.face.sharpness import face_blur
 from closeup.geometry.camera import Camera
 from closeup.geometry.mesh import Mesh
 from closeup.imaging.pictures import to_float
@@ -27,6 +25,7 @@ from closeup.options.face import FaceOptions
 from closeup.options.face_presets import FACE_PRESETS
 
 _HOPELESS_UNCERTAINTY = 0.12
+_CRISP = 0.7  # pixels; the most blur that a face in focus has
 _BAKED_SIZE = 512  # portraits are enlarged to this first, since the baker samples linearly
 
 
@@ -107,9 +106,7 @@ def finish_faces(restored: Sequence[RestoredFace], options: FaceOptions) -> list
         if len(winners) == 1
         else reconstructor.fit([w.prediction for w in winners])
     )
-    views = [
-        _view(face, fit, reconstructor.model) for face, fit in zip(restored, fits, strict=True)
-    ]
+    views = [_view(face, fit) for face, fit in zip(restored, fits, strict=True)]
     size = FACE_PRESETS[options.quality].atlas_size
     if any(len(winner.portrait) > PORTRAIT_SIZE for winner in winners):
         size = max(size, FACE_PRESETS["standard"].atlas_size)
@@ -120,18 +117,14 @@ def finish_faces(restored: Sequence[RestoredFace], options: FaceOptions) -> list
     ]
 
 
-def _view(face: RestoredFace, fit: HeadFit, model: HeadModel) -> HeadView:
-    pairs, window = face.pairs, face.target.window
-    portrait = pairs.winner.portrait
+def _view(face: RestoredFace, fit: HeadFit) -> HeadView:
+    portrait, window, box = face.pairs.winner.portrait, face.target.window, face.target.box
     size = max(len(portrait), _BAKED_SIZE)
-    mask = pairs.winner.prediction.person_mask(len(portrait)).view(np.uint8)
-    person = cv2.resize(255 * mask, (size, size)) > 127
-    inside = face.crop.inside.view(np.uint8)
-    person &= cv2.resize(inside, (size, size), interpolation=cv2.INTER_NEAREST_EXACT) > 0
     picture = resize(to_float(portrait), size, size)
+    blur = face_blur(face.pixels, (box[0] - window.left, box[1] - window.top, *box[2:]))
+    sharpness = min(1, window.side / size * _CRISP / max(blur, _CRISP))
     fit = fit.transformed(resizing(size / len(portrait)))
-    surfaces = surfaces_by_colour(model, picture, fit, person)
-    return HeadView(picture, fit, surfaces, min(1, window.side / size))
+    return HeadView(picture, fit, face.crop.parsing, sharpness)
 
 
 def _face(

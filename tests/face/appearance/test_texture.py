@@ -5,6 +5,7 @@ import pytest
 from closeup.face.appearance.albedo_prior import load_albedo_prior
 from closeup.face.appearance.atlas import COARSE, atlas_layout, resized
 from closeup.face.appearance.eyes import IRIS_RADIUS
+from closeup.face.appearance.parsing import Parsing, Region
 from closeup.face.appearance.texture import texture_head
 from closeup.face.appearance.views import HeadView
 from closeup.face.morphable.model import Part, load_head_model
@@ -30,17 +31,21 @@ def shot(yaw=0, size=384, **weights):
     return fit, mesh, raster, part, radius / IRIS_RADIUS
 
 
-def view(yaw=0, skin=SKIN, factor=1, iris=BROWN, inside=0.8, shift=0, sharpness=1, **weights):
+def view(
+    yaw=0, skin=SKIN, factor=1, locks=HAIR, iris=BROWN, inside=0.8, shift=0, sharpness=1, **weights
+):
     """A head before a green wall, `shift` pixels off its fit. `factor` is one for each vertex."""
     fit, mesh, raster, part, radius = shot(yaw, **weights)
     hair = (MODEL.scalp > 0.5)[:, None]
-    colours = np.where(hair, HAIR, skin) * np.reshape(factor, (-1, 1))
+    colours = np.where(hair, locks, skin) * np.reshape(factor, (-1, 1))
     picture = raster.interpolate(colours, mesh.triangles)
     picture[part > Part.SKIN] = inside
     picture[(part == Part.EYE) & (radius < 1)] = iris
     picture[part < 0] = GREEN
-    surfaces = raster.interpolate(np.hstack([~hair, hair, 0 * hair]), mesh.triangles)
-    return HeadView(np.roll(picture, shift, axis=1), fit, surfaces, sharpness)
+    kinds = np.zeros((len(Region), 128, 128), np.float32)
+    surfaces = resized(raster.interpolate(np.hstack([~hair, hair]), mesh.triangles), 128)
+    kinds[[Region.SKIN, Region.HAIR]] = cv2.split(surfaces)
+    return HeadView(np.roll(picture, shift, axis=1), fit, Parsing(kinds), sharpness)
 
 
 def textured(*views):
@@ -48,7 +53,7 @@ def textured(*views):
 
 
 def drawn(atlas, **weights):
-    _, mesh, raster, part, radius = shot(size=768, **weights)
+    _, mesh, raster, part, radius = shot(size=512, **weights)
     return look_up(mesh, atlas, raster), part, radius
 
 
@@ -73,7 +78,7 @@ def test_every_texel_is_filled_and_none_with_the_background(yaw):
 def test_what_is_not_the_head_stays_off_it_and_is_marked_as_guessed():
     plain, covered = view(), view()
     covered.picture[200:260, 120:200] = GREEN
-    covered.surfaces[200:260, 120:200] = 0
+    covered.parsing.probabilities[:, 66:87, 40:67] = 0
     texture = textured(covered)
     assert not greenish(texture.colour).any()
     hidden = (textured(plain).seen > 0.9) & (texture.seen < 0.1)
@@ -135,11 +140,9 @@ def test_hair_goes_round_the_back_in_its_own_colour_and_a_bald_head_stays_bald()
     texture = textured(view())
     assert np.median(resized(texture.albedo, COARSE)[back], axis=0) == pytest.approx(HAIR, abs=0.04)
     assert texture.roughness[back].min() > texture.roughness[LAYOUT.lips > 0.9].max()
-    bald = view()
-    bald.picture[bald.surfaces[..., 1] > 0], bald.surfaces[bald.surfaces[..., 1] > 0] = (
-        SKIN,
-        (1, 0, 0),
-    )
+    bald = view(locks=SKIN)
+    kinds = bald.parsing.probabilities
+    kinds[Region.SKIN], kinds[Region.HAIR] = kinds.sum(axis=0), 0
     assert level(textured(bald).albedo, back) == pytest.approx(SKIN.mean(), rel=0.1)
 
 
@@ -192,3 +195,12 @@ def test_the_features_of_several_views_are_not_doubled():
     nose = resized(LAYOUT.feature_distance, 512) < 0.7
     nose[420:] = False
     assert np.abs(fused - alone)[nose].max() < 0.06
+
+
+def test_a_head_of_which_nothing_shows_is_the_prior():
+    hidden = view()
+    hidden.parsing.probabilities[:] = 0
+    texture = textured(hidden)
+    assert not texture.seen.any()
+    assert np.isfinite(texture.colour).all()
+    assert level(texture.albedo, CHEEKS) == pytest.approx(0.55, abs=0.05)

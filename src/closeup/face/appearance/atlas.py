@@ -1,7 +1,7 @@
 """What lies where in the head's atlas: the model's regions as maps."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import cv2
 import numpy as np
@@ -17,7 +17,7 @@ from closeup.imaging.filters import blur
 COARSE = 256  # texels across the maps that inference works on; 1.2 mm each on the face
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Layout:
     """Coarse maps of the skin's regions, as `Regions` describes them, with the gutters filled."""
 
@@ -45,7 +45,7 @@ class Layout:
         lids = np.maximum(ramp(self.lid_distance - margin, 0.0025, 0.001), self.upper_lids)
         return np.maximum(lids, ramp(self.lip_distance - margin, 0.0025, 0.001))
 
-    @property
+    @cached_property
     def bare(self) -> Plane:
         """1 where skin has its plain colour: off the brows, lids, lips and beard."""
         return (1 - self.brows) * (1 - self.beard) * (1 - self.lips) * (1 - self.modelled(0.001))

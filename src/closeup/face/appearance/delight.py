@@ -30,6 +30,7 @@ from closeup.imaging.filters import masked_blur
 _MISFIT = np.array([0.4, 0.25, 0.25], np.float32)
 _OUTLIER = np.array([0.45, 0.2, 0.2], np.float32)
 _ROUNDS = 3
+_DEEPEST_SHADOW = 0.6
 _SHEEN = 0.15  # how far the highlights on dark skin lie above its tone
 _BEARD_DARKNESS = 0.12, 0.3  # the most that a shaven jaw is left with, and the least that is sure
 _BROW_TO_FOREHEAD = 10  # coarse texels
@@ -51,20 +52,22 @@ class Separated:
     """1 where the light is even enough for `detail` to be the skin's; 0 at a shadow's edge."""
 
 
-def separate(colour: LogColour, weight: Plane, layout: Layout, prior: AlbedoPrior) -> Separated:
+def separate(
+    colour: LogColour, weight: Plane, aligned: Plane, layout: Layout, prior: AlbedoPrior
+) -> Separated:
     """Explain the skin that `weight` marks. Pattern and light go on over all the rest."""
-    plain = weight * layout.bare * layout.face
+    plain = weight * layout.bare * layout.face * ramp(layout.feature_distance, 1.4, 1.2)
     tone = lit_tone(colour - prior.mean, plain, prior.tones[1])
     level = plausible_tone(tone, prior)[0] - prior.usual_tone
     pattern = prior.mean + level * prior.by_tone
     beard = _full_beard(colour - pattern - tone, weight, layout, prior)
-    own, shading = _fit_modes(colour - pattern - beard - tone, weight, prior, _ROUNDS)
+    own, shading = _fit_modes(colour - pattern - beard - tone, weight * aligned, prior, _ROUNDS)
     pattern += beard + own
     tone = lit_tone(colour - pattern, plain, tone)
     light = cv2.merge([shading, *np.zeros((2, *shading.shape), np.float32)])
     rest = colour - pattern - light - tone
     broad = _broad_part(rest, weight * (1 - layout.brows) * (1 - layout.lips))
-    brows = _more_brows(colour, pattern, weight, layout, prior)
+    brows = _more_brows(colour, pattern, weight * aligned, layout, prior)
     light += broad
     return Separated(tone, pattern + brows, light, rest - broad - brows, _evenness(light))
 
@@ -80,7 +83,7 @@ def lit_tone(colour: LogColour, weight: Plane, otherwise: Vector3) -> Vector3:
     # Where the sun reaches only part of the face, the rest is darker than the skin is.
     broad = masked_blur(colour[::4, ::4, 0], weight[::4, ::4], 1.5)
     lit = np.quantile(broad[well_seen[::4, ::4]], 0.9)
-    tone[0] += 0.8 * max(lit - tone[0] - _SHEEN, 0)
+    tone[0] += 0.8 * np.clip(lit - tone[0] - _SHEEN, 0, _DEEPEST_SHADOW)
     return tone
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from closeup.arrays import Floats, Vector3
 from closeup.face.appearance.albedo_prior import from_log, to_log
-from closeup.face.appearance.atlas import ramp
+from closeup.face.appearance.atlas import ramp, resized
 from closeup.face.appearance.views import HeadView
 from closeup.face.morphable.model import IBUG_LANDMARKS, HeadModel
 
@@ -60,9 +60,9 @@ def _iris_pixels(
     """The log colours of what shows of one iris. It is sought, as the fitted gaze may be off."""
     zoom = _PATCH / (_PATCH_WIDTH * view.fit.scale)
     warp = np.column_stack([zoom * np.eye(2), _PATCH / 2 - zoom * pupil])
-    patch, surfaces = (
+    patch, visible = (
         cv2.warpAffine(layer, warp, (_PATCH, _PATCH))
-        for layer in (view.picture, cv2.resize(view.surfaces[..., 0], view.picture.shape[1::-1]))
+        for layer in (view.picture, resized(view.parsing.visible, len(view.picture)))
     )
     opening = np.zeros((_PATCH, _PATCH), np.uint8)
     cv2.fillPoly(opening, [((lids - pupil) * zoom + _PATCH / 2).round().astype(np.int32)], [1])
@@ -74,7 +74,7 @@ def _iris_pixels(
     distance = np.hypot(x - column, y - row) / radius
     # The upper half lies in the lid's shadow.
     ring = (distance > 0.4) & (distance < 0.8) & (y >= row)
-    ring &= (opening > 0) & (surfaces > 0.6)
+    ring &= (opening > 0) & (visible > 0.6)
     if not ring.any():
         return colour[ring]
     # An eye that is shut, or looks down, shows only its lid, which has no white beside it.

@@ -1,6 +1,7 @@
 """Hair and headwear, painted on the scalp."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -22,6 +23,7 @@ from closeup.geometry.fill import fill_holes
 from closeup.imaging.filters import masked_blur
 
 _DARK_HAIR = np.array([0.13, 0.105, 0.09])
+_COLOUR_WEIGHTS = np.float32([10, 40, 40])  # one over the variance within skin, or within hair
 _BROAD = 64  # texels across the maps that are continued round the back of the head
 
 
@@ -36,24 +38,56 @@ class Scalp:
     seen: Plane
 
 
+def refine_hairline(shown: Unwrapped, colour: LogColour, layout: Layout) -> Unwrapped:
+    """The parser's hairline is soft. Colour places it, as far as skin and hair differ in that."""
+    # In the middle of the face, hair is a beard, which is part of the skin's pattern.
+    beard = shown.hair * layout.beard * ramp(layout.feature_distance, 1.3, 1.1)
+    skin, hair = shown.skin + beard, shown.hair - beard
+    covered = hair + shown.headwear
+    means = [
+        np.tensordot(weight, colour, 2) / (weight.sum() + 1e-6)
+        for weight in (
+            skin * layout.face * layout.bare * (1 - _near_scalp(layout)),
+            covered**2 * layout.scalp,
+        )
+    ]
+    apart = (means[1] - means[0]) * _COLOUR_WEIGHTS
+    along = cv2.transform(colour, apart[None]) - apart @ (means[0] + means[1]) / 2
+    odds = np.log((covered + 0.01) / (skin + 0.01)) + _near_scalp(layout) * (
+        3 * np.tanh(along / 3) + 1.5 * layout.scalp
+    )
+    share = (1 + np.tanh(odds / 2)) / 2 * (skin + covered)
+    worn = (shown.headwear + 1e-4) / (covered + 2e-4)
+    return replace(
+        shown, skin=skin + covered - share, hair=share * (1 - worn), headwear=share * worn
+    )
+
+
+@lru_cache(maxsize=2)
+def _near_scalp(layout: Layout) -> Plane:
+    """Long hair and a cap's peak hang in front of the face, ears and neck, and are not on them."""
+    near = ramp(blurred(layout.scalp, 12), 0.03, 0.15) * (1 - layout.ears) * (1 - layout.brows)
+    return (
+        near * ramp(layout.feature_distance, 1.1, 1.4) * np.maximum(1 - layout.neck, layout.scalp)
+    )
+
+
 def paint_scalp(shown: Unwrapped, colour: LogColour, correction: Vector3, layout: Layout) -> Scalp:
     """Continue what is seen over the whole scalp. `correction` takes the scene's light out."""
-    # Long hair and a cap's peak hang in front of the face, ears and neck, and are not on them.
-    near = ramp(blurred(layout.scalp, 12), 0.03, 0.15) * (1 - layout.ears) * (1 - layout.brows)
-    near *= ramp(layout.feature_distance, 1.1, 1.4) * np.maximum(1 - layout.neck, layout.scalp)
-    hair, headwear = shown.hair * near, shown.headwear * layout.scalp
+    near = _near_scalp(layout)
+    hair, headwear = shown.hair * near, shown.headwear * near
     covered, total = hair + headwear, hair + headwear + shown.skin
 
     # A scalp is bald only if its top is seen to be. A high forehead reaches into `scalp` too.
     top = ramp(blurred(layout.scalp, 6), 0.8, 1)
-    bald = ramp(float((shown.skin * top).sum() / ((total * top).sum() + 30)), 0.45, 0.75)
+    bald = ramp(float((shown.skin * top).sum() / ((total * top).sum() + 30)), 0.6, 0.85)
     guess = blurred(layout.scalp, 1.5) * np.float32(1 - bald)
     cover = _seen_or_mirrored(
         guess, covered / np.maximum(total, 1e-3), ramp(blurred(total, 2), 0.15, 0.55)
     )
     # The fewer pixels show the hairline, the softer it is drawn.
     softness = 2 + 1.9 * float(ramp(shown.resolution, 0.6, 0.15))
-    cover = ramp(blurred(cover * np.maximum(near, layout.scalp), softness), 0.08, 0.9) * (
+    cover = ramp(blurred(cover * np.maximum(near, layout.scalp), softness), 0.1, 0.8) * (
         1 - layout.ears
     )
 
@@ -67,7 +101,9 @@ def paint_scalp(shown: Unwrapped, colour: LogColour, correction: Vector3, layout
     detail = _seen_or_mirrored(np.zeros_like(detail), detail, seen)
     painted = typical + broad * np.float32([0.5, 0.8, 0.8]) + detail
     worn = _continued(cv2.merge([headwear / np.maximum(covered, 1e-3)] * 3), seen)[..., 0]
-    return Scalp(painted, cover, ramp(worn, 0.6, 0.2), seen * cover)
+    hair = ramp(worn, 0.75, 0.45)
+    cover += (1 - hair) * (ramp(cover, 0.4, 0.6) - cover)  # A cap has a hem.
+    return Scalp(painted, cover, hair, seen * cover)
 
 
 def _under_sheen(colours: NDArray) -> Vector3:

@@ -26,7 +26,7 @@ from closeup.face.appearance.atlas import (
 from closeup.face.appearance.delight import Separated, plausible_tone, separate, soft_clip
 from closeup.face.appearance.eyes import iris_colour
 from closeup.face.appearance.fine_paint import fine_paint
-from closeup.face.appearance.scalp import Scalp, paint_scalp
+from closeup.face.appearance.scalp import Scalp, paint_scalp, refine_hairline
 from closeup.face.appearance.views import HeadView, Unwrapped, is_monochrome, unwrap_views
 from closeup.face.morphable.model import HeadModel
 from closeup.geometry.fill import fill_holes
@@ -60,9 +60,10 @@ def texture_head(
     sharp = max(view.resolution for view in views) > _BAKED_RESOLUTION
     shown = unwrap_views(model, views, size if sharp else min(size, _BAKED_SIZE))
     colour = to_log(shown.colour)
+    shown = refine_hairline(shown, colour, layout)
     slip = 0.0005 + 0.0004 / max(shown.resolution, 0.15)  # metres by which lids and lips may miss
     weight = shown.skin * (1 - layout.modelled(slip)) * _occlusion_mask(shown, layout)
-    parts = separate(colour, weight * shown.aligned, layout, prior)
+    parts = separate(colour, weight, shown.aligned, layout, prior)
     tone = plausible_tone(parts.tone, prior)
     correction = tone - parts.tone
 

@@ -7,27 +7,28 @@ from typing import Annotated
 import cv2
 import numpy as np
 
-from closeup.arrays import Floats, Mask, Plane, RgbFloat
+from closeup.arrays import Floats, Plane, RgbFloat
 from closeup.face.appearance.albedo_prior import to_log
 from closeup.face.appearance.atlas import COARSE, atlas_layout, atlas_texels, ramp, resized, scaled
+from closeup.face.appearance.parsing import Parsing, Region
 from closeup.face.morphable.model import HeadModel
 from closeup.face.morphable.pose import HeadFit
 from closeup.geometry.bake import Baker
-from closeup.geometry.rasterise import rasterise
 from closeup.geometry.visibility import find_visibility
 
 _SKULL_CENTRE = np.array([0, 0.01, -0.01])  # metres
+# Skin, hair and headwear. Whatever else a picture shows is no part of the head.
+_SURFACES = (Region.SKIN, Region.NECK), (Region.HAIR,), (Region.HEADWEAR,)
 _MOUTH_CORNERS = [48, 54]  # among the landmarks
 
 
 @dataclass(frozen=True)
 class HeadView:
-    """A portrait, and the head in it."""
+    """A square portrait, the head in it, and what each part of it shows."""
 
     picture: RgbFloat
     fit: HeadFit
-    surfaces: Annotated[Floats, "N N 3"]
-    """The probabilities of bare skin, hair and headwear across the portrait."""
+    parsing: Parsing
     sharpness: float = 1.0
     """The photo's pixels for each of the portrait's."""
 
@@ -60,11 +61,11 @@ def unwrap_views(model: HeadModel, views: Sequence[HeadView], size: int) -> Unwr
     colours, surfaces = Baker(atlas_texels(model, size)), Baker(atlas_texels(model, COARSE))
     shares = view_weights(model, views)
     for view, share in zip(views, shares, strict=True):
-        frame, millimetre = view.picture.shape[1::-1], view.fit.scale / 1000
-        shown = cv2.resize(view.surfaces, frame)
+        side, millimetre = len(view.picture), view.fit.scale / 1000
+        shown = resized(cv2.merge([view.parsing.of(*kinds) for kinds in _SURFACES]), side)
         visibility = find_visibility(
             model.mesh(model.points(view.fit.identity, view.fit.expression)),
-            view.fit.camera(*frame),
+            view.fit.camera(side, side),
             cv2.transform(shown, np.ones((1, 3))) > 0.6,
             erode=1 + 0.7 * millimetre,
             feather=1 + 2.5 * millimetre,
@@ -125,24 +126,3 @@ def is_monochrome(views: Sequence[HeadView]) -> bool:
     colours = np.concatenate([to_log(resized(view.picture, 32)) for view in views]).reshape(-1, 3)
     powers, tint = np.vander(colours[:, 0], 3), colours[:, 1:]
     return bool(np.std(tint - powers @ np.linalg.lstsq(powers, tint)[0]) < 0.012)
-
-
-def surfaces_by_colour(
-    model: HeadModel, picture: RgbFloat, fit: HeadFit, person: Mask
-) -> Annotated[Floats, "N N 3"]:
-    """`HeadView.surfaces` for a picture of which only the person's mask is known."""
-    mesh = model.mesh(model.points(fit.identity, fit.expression))
-    raster = rasterise(mesh, fit.camera(*picture.shape[1::-1]).resized(128, 128))
-    regions = np.column_stack([model.scalp, model.regions.feature_distance, model.face])
-    scalp, distance, face = cv2.split(raster.interpolate(regions, model.triangles))
-    colour = to_log(resized(picture, 128))
-    head = (resized(person.astype(np.float32), 128) > 0.5) & raster.covered
-
-    def gap_to(where: Mask) -> Plane:
-        typical = np.median(colour[where & head], axis=0) if (where & head).any() else 9
-        return np.linalg.norm((colour - typical) * (1, 2.5, 2.5), axis=2)
-
-    to_skin, near = gap_to(distance < 1.1), cv2.GaussianBlur(scalp, (0, 0), 6) > 0.03
-    hair = (gap_to(scalp > 0.95) < to_skin) & (near | (face < 0.3)) & (distance > 1.3)
-    skin = ~hair & ((to_skin < 0.8) | (face > 0.6))
-    return cv2.GaussianBlur(np.dstack([skin & head, hair & head, 0 * head]).astype("f4"), (3, 3), 0)

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from closeup.errors import CloseupError
-from closeup.face.appearance.views import HeadView, surfaces_by_colour
-from closeup.face.morphable.model import load_head_model
+from closeup.face.appearance.parsing import parse_face
+from closeup.face.appearance.views import HeadView
+from closeup.face.crop import Window
 from closeup.imaging.pictures import to_float
 from closeup.jobs.progress import progress
 from closeup.options.common import CommonOptions
@@ -23,16 +24,21 @@ def sitters_views(photos: Sequence[Photo], options: CommonOptions) -> Iterator[l
     people = defaultdict(list)
     for photo in wanted:
         if photo.label.head:
-            people[photo.person].append((photo, photo.label.head.fit()))
+            people[photo.person].append(photo)
     if len(people) < FEWEST_PEOPLE:
         raise CloseupError(
             f"The data shows {len(people)} people; give {FEWEST_PEOPLE} or more, so that no one "
             "can be recognised in their average."
         )
-    model = load_head_model(options.models)
-    for shots in progress(list(people.values()), "Unwrapping"):
-        views = []
-        for photo, fit in shots:
-            picture, person = to_float(photo.pixels()), photo.person_mask() > 128
-            views.append(HeadView(picture, fit, surfaces_by_colour(model, picture, fit, person)))
-        yield views
+    for own in progress(list(people.values()), "Unwrapping"):
+        yield [head_view(photo, options) for photo in own]
+
+
+def head_view(photo: Photo, options: CommonOptions) -> HeadView:
+    """The crop around a photo's labelled head, parsed."""
+    assert photo.label.head
+    pixels = photo.pixels()
+    window = Window.around(tuple(photo.label.faces[0].box), pixels.shape)  # type: ignore[arg-type]
+    crop, fit = to_float(window.crop(pixels)), photo.label.head.fit()
+    parsing = parse_face(crop, options, fit.angles[2]).within(window.inside(pixels.shape[1::-1]))
+    return HeadView(crop, fit.transformed(window.from_photo(window.side)), parsing)

@@ -11,17 +11,18 @@ from numpy.typing import NDArray
 
 from closeup.face.appearance.albedo_prior import load_albedo_prior
 from closeup.face.appearance.texture import texture_head
-from closeup.face.appearance.views import HeadView, surfaces_by_colour
 from closeup.face.crop import box_of, cut, framing
 from closeup.face.morphable.model import HeadModel
 from closeup.face.morphable.pose import HeadFit, rotation, turn
 from closeup.geometry.mesh import Mesh
 from closeup.geometry.rasterise import rasterise
-from closeup.imaging.pictures import to_float, to_uint8
+from closeup.imaging.pictures import to_uint8
 from closeup.imaging.resample import resize
 from closeup.jobs.progress import progress
+from closeup.options.common import CommonOptions
 from closeup.training.data import codec
 from closeup.training.data.photos import FaceLabel, HeadLabel, Photo, PhotoLabel, split
+from closeup.training.head.sitters import head_view
 
 _SIZE = 176
 _FACES_ACROSS = 2.0  # room for the encoder's crop to be framed loosely
@@ -108,11 +109,7 @@ class Studio:
                 if photo is not sitter
                 and np.abs(self._fits[photo].expression - expression).max() < 0.3
             ]
-            views = []
-            for photo in (sitter, *others):
-                shown = to_float(photo.pixels()), self._fits[photo]
-                person = photo.person_mask() > 128
-                views.append(HeadView(*shown, surfaces_by_colour(self._model, *shown, person)))
+            views = [head_view(photo, CommonOptions()) for photo in (sitter, *others)]
             texture = texture_head(self._model, load_albedo_prior(), views, _TEXTURE_SIZE)
             self._textures[sitter] = to_uint8(texture.colour)
         return self._textures[sitter]
