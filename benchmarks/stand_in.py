@@ -13,6 +13,8 @@ from skimage.data import astronaut
 
 from closeup import FaceOptions, reconstruct_faces, write_obj, write_picture
 from closeup.capture.simulate.studio import Studio, simulate_take
+from closeup.formats.video import Frame
+from closeup.formats.video_write import write_video
 from closeup.geometry.camera import look_at
 from closeup.geometry.render import render
 from closeup.imaging.pictures import to_uint8
@@ -67,6 +69,8 @@ def _photos(data, photo, portrait, face):
     }
     for name, picture in pictures.items():
         write_picture(_placed(data / name), picture)
+    street = np.pad(resize(photo[:256, 96:352], 192, 192), ((224, 96), (128, 192), (0, 0)), "edge")
+    write_video(_placed(data / "test/video/street.mp4"), (Frame(n / 25, street) for n in range(4)))
     truth = {"face.jpg": {"landmarks": face.landmarks.tolist(), "pitch_yaw_roll": [0, 70, 0]}}
     (data / "test/aflw2000/truth.json").write_text(json.dumps(truth))
     (data / "test/wider/boxes_xyxy.json").write_text(json.dumps({"scene.jpg": [[44, 15, 68, 45]]}))

@@ -39,3 +39,19 @@ def small_crop(sharp_crop):
     return cv2.GaussianBlur(
         cv2.resize(sharp_crop, (48, 48), None, 0, 0, cv2.INTER_AREA), (3, 3), 0.6
     )
+
+
+@pytest.fixture
+def outside_restorer(tmp_path):
+    """Makes an ONNX file of GFPGAN's signature, which only resizes and multiplies its input."""
+    import onnx
+
+    def make(shape="512,512", zoom=1, gain=-1, weight=""):
+        text = f"""<ir_version: 8, opset_import: ["": 17]>
+            g ({weight} float[1,3,{shape}] x) => (float[1,3,P,Q] y)
+            <float[4] zoom = {{1, 1, {zoom}, {zoom}}}, float gain = {{{gain}}}>
+            {{ large = Resize<mode="cubic">(x, , zoom)  y = Mul(large, gain) }}"""
+        onnx.save(onnx.parser.parse_model(text), path := tmp_path / "outside.onnx")
+        return path
+
+    return make

@@ -54,6 +54,18 @@ def test_restore_faces_changes_the_face_and_nothing_else(sharp_crop, tmp_path):
     assert not change[270:].any()
 
 
+def test_an_outside_restorer_serves_a_take(sharp_crop, tmp_path, outside_restorer):
+    take = write_board(tmp_path / "take", np.pad(sharp_crop, ((0, 104), (0, 0), (0, 0))))
+    settings = {"scale": 1, "quality": "fast", "restore_faces": True}
+    same, negative = (
+        finished_atlas(take, tmp_path / "out", restorer=outside_restorer(gain=gain), **settings)
+        for gain in (1, -1)
+    )
+    face = np.s_[70:150, 70:140]
+    assert np.abs(same[face] - sharp_crop[face]).mean() < 2
+    assert np.abs(negative[face] - sharp_crop[face]).mean() > 8
+
+
 def test_colour_speckle_in_a_takes_atlas_is_removed(tmp_path):
     """The cameras are too coarse to show that the speckle is not on the performer."""
     mesh = performer_mesh(0.0)

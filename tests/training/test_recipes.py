@@ -39,6 +39,7 @@ def test_training_goes_on_from_the_shipped_weights(network, pack, small_crop, tm
         ("restorer", ["estimate"], {"batch": 1, "no_detail": True}),
         ("reconstructor", ["landmarks", "shape", "person"], {"batch": 3}),
         ("upscaler", ["error"], {"batch": 2}),
+        ("enhancer", ["error"], {"batch": 2}),
     ],
 )
 def test_each_loss_falls(network, watched, options, pack, tmp_path):

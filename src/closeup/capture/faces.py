@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from closeup.capture.scene import Scene
 from closeup.capture.texture.retexture import add_change, pixel_size, texel_size
-from closeup.face.crop import CROP_PER_FACE
+from closeup.face.crop import CROP_PER_FACE, Window
 from closeup.face.detection.locate import detect_faces
+from closeup.face.restoration.choose import restorer_for
 from closeup.face.restoration.paste import feathered
-from closeup.face.restoration.protocol import PORTRAIT_SIZE
-from closeup.face.restoration.sampler import draw_portraits
+from closeup.face.restoration.protocol import PORTRAIT_SIZE, FaceCrop
 from closeup.geometry.bake import View, bake
 from closeup.geometry.camera import Camera, look_at
 from closeup.geometry.orbit import orbit_camera
@@ -136,8 +136,17 @@ def _change(
     picture, alpha = render(scene.mesh, pages, camera, supersample=2, background=_BACKDROP)
     side = int(np.clip(CROP_PER_FACE * _face_pixels(scene, face, options.scale), 24, PORTRAIT_SIZE))
     faithful = PortraitOptions(
-        quality=options.quality, models=options.models, device=options.device, fidelity=1
+        quality=options.quality,
+        models=options.models,
+        device=options.device,
+        restorer=options.restorer,
+        fidelity=1,
     )
-    change = to_float(draw_portraits(resize(picture, side, side), faithful, 1)[0]) - picture
+    height = side / CROP_PER_FACE
+    box = (side - height) / 2, (side - height) / 2, height, height
+    small = resize(picture, side, side)
+    crop = FaceCrop.around(small, Window(0, 0, side), box, (side, side), faithful)
+    portrait = to_float(restorer_for(faithful)(crop, 1)[0])
+    change = resize(portrait, PORTRAIT_SIZE, PORTRAIT_SIZE) - picture
     change -= masked_blur(change, alpha > 0.99, _BROAD)
     return View(change * feathered(PORTRAIT_SIZE)[..., None] ** 2, camera)

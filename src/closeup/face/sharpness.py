@@ -15,19 +15,21 @@ _SLOPE = 2.8  # A sharp face's power falls as frequency to the minus this.
 _LOWEST = 2.5  # cycles across the window; below it, light matters more than features
 _FLOOR_SLOPES = (0, 1.2, 2.4)  # from a sensor's white noise to the steps between JPEG's blocks
 _RINGS_AN_OCTAVE = 3
-_CONTEXT = 1.4  # The window fades towards its edges, so it is this much larger than the box.
-_SMALLEST = 24  # pixels a side; a smaller window cannot hold a wide blur
+_SMALLEST = 17  # pixels a side that a box counts as; a smaller one cannot hold a wide blur
 _LARGEST = 512  # A larger face is halved until it fits, since its finest pixels hold only noise.
 _SHARPEST = 0.3  # pixels; the blur of a pixel's own area
 
 
-def face_blur(pixels: NDArray, box: tuple[float, float, float, float]) -> float:
+def face_blur(
+    pixels: NDArray, box: tuple[float, float, float, float], context: float = 1.4
+) -> float:
     """The face's blur, as a Gaussian's deviation in the picture's pixels.
 
     `box` is x, y, width and height. A crisp photo gives 0.4 to 0.8 at any size of face. Blur
-    of over a tenth of the face's height is underrated.
+    of over a tenth of the face's height is underrated. The window fades towards its edges, and is
+    `context` times the box.
     """
-    luma, step = _luma_in(pixels, box)
+    luma, step = _luma_in(pixels, box, context)
     frequencies, power, counts = _ring_spectrum(luma)
     blurs = np.geomspace(_SHARPEST, max(len(luma) / 8, 2), 48)[:, None, None]
     sharp = (frequencies / frequencies[0]) ** -_SLOPE
@@ -46,10 +48,12 @@ def face_blur(pixels: NDArray, box: tuple[float, float, float, float]) -> float:
     return step * float(np.exp(np.average(np.log(blurs.ravel()), weights=belief)))
 
 
-def _luma_in(pixels: NDArray, box: tuple[float, ...]) -> tuple[NDArray[np.float32], int]:
+def _luma_in(
+    pixels: NDArray, box: tuple[float, ...], context: float
+) -> tuple[NDArray[np.float32], int]:
     """The box, and how many of the picture's pixels each of its own spans."""
     size = np.minimum(
-        np.maximum(np.round(np.multiply(box[2:], _CONTEXT)), _SMALLEST), pixels.shape[1::-1]
+        np.round(np.maximum(box[2:], _SMALLEST) * context), pixels.shape[1::-1]
     ).astype(int)
     corner = np.add(box[:2], np.divide(box[2:], 2)) - size / 2
     left, top = np.clip(np.round(corner), 0, pixels.shape[1::-1] - size).astype(int)

@@ -38,6 +38,8 @@ class CaptureOptions(CommonOptions):
     """Fit the enlarging network to this performer. `full` needs the `train` extra."""
     restore_faces: bool = False
     """Pass each performer's face through the face restorer."""
+    restorer: Path | None = None
+    """With --restore-faces: an ONNX restorer of GFPGAN's or CodeFormer's signature, for ours."""
     glb: bool = False
     """Also write each frame as `OUT/glb/<name>.glb`."""
     turntable: bool = False
@@ -48,6 +50,8 @@ class CaptureOptions(CommonOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         choose_frames(self.frames, [])
+        if not self.restore_faces:
+            self.refuse("restorer", because="only --restore-faces runs it")
 
 
 @dataclass(frozen=True, kw_only=True)

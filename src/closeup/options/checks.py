@@ -8,7 +8,7 @@ import os
 import reprlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cache, wraps
 from numbers import Integral, Real
 from pathlib import Path
@@ -18,6 +18,7 @@ from typing import (
     Any,
     Literal,
     Protocol,
+    Self,
     Union,
     get_args,
     get_origin,
@@ -66,6 +67,11 @@ class Options:
     def __post_init__(self) -> None:
         for name, hint in _hints(type(self)).items():
             object.__setattr__(self, name, check(_flag(name), getattr(self, name), hint))
+
+    def with_absolute_paths(self) -> Self:
+        """These options as a process in any other working folder needs them."""
+        paths = {name: value for name, value in vars(self).items() if isinstance(value, Path)}
+        return replace(self, **{name: path.absolute() for name, path in paths.items()})
 
     def refuse(self, *names: str, because: str) -> None:
         """Stop a call that has set any of these options, and would not use it."""

@@ -52,12 +52,12 @@ class PortraitOptions(CommonOptions):
         if self.faces is not None and min(self.faces, default=-1) < 0:
             raise UsageError("--faces takes numbers from 0, such as 0,2; --list shows them.")
         if self.restorer is not None:
-            self.refuse_sampling(because="--restorer gives one portrait, and draws nothing")
+            self.refuse_candidates("steps", "seed", because="--restorer gives one fixed portrait")
 
-    def refuse_sampling(self, because: str) -> None:
-        """Stop a call that asks for candidates where only one portrait is made."""
+    def refuse_candidates(self, *also: str, because: str) -> None:
+        """Stop a call that asks for a choice among portraits where only one is made."""
         several = [] if self.samples == 1 else ["samples"]
-        self.refuse(*several, "steps", "seed", "alpha", "beta", because=because)
+        self.refuse(*several, "alpha", "beta", *also, because=because)
 
     @property
     def candidate_count(self) -> int:
@@ -81,8 +81,8 @@ class FaceOptions(PortraitOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.no_sr:
-            self.refuse_sampling(because="--no-sr restores nothing")
-            self.refuse("fidelity", "restorer", because="--no-sr restores nothing")
+            idle = "steps", "seed", "fidelity", "restorer"
+            self.refuse_candidates(*idle, because="--no-sr restores nothing")
 
     @property
     def candidate_count(self) -> int:

@@ -1,6 +1,7 @@
 """What `fast`, `standard` and `best` mean for faces."""
 
 from dataclasses import dataclass
+from math import inf
 
 from closeup.options.common import Quality
 
@@ -15,10 +16,11 @@ class FacePreset:
     atlas_size: int  # even the least has more texels on the face than a portrait has pixels
     doubled_pixels: float  # a picture up to this size is also searched at twice its size
     extras: bool  # renders, depth and wrinkles
+    thorough_pixels: tuple[float, float]  # the largest photo, and frame, for the whole enhancer
 
 
 FACE_PRESETS: dict[Quality, FacePreset] = {
-    "fast": FacePreset(1, False, 2, 512, 0.1e6, False),
-    "standard": FacePreset(10, True, 2, 1024, 2.2e6, True),
-    "best": FacePreset(10, True, 3, 2048, 9e6, True),
+    "fast": FacePreset(1, False, 2, 512, 0.1e6, False, (0, 0)),
+    "standard": FacePreset(10, True, 2, 1024, 2.2e6, True, (4.2e6, 0.25e6)),
+    "best": FacePreset(10, True, 3, 2048, 9e6, True, (inf, inf)),
 }

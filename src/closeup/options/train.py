@@ -8,7 +8,15 @@ from closeup.errors import UsageError
 from closeup.options.checks import Numbers, Options, Within
 
 NetworkName = Literal[
-    "detector", "restorer", "reconstructor", "parser", "upscaler", "head", "albedo", "appearance"
+    "detector",
+    "restorer",
+    "reconstructor",
+    "parser",
+    "upscaler",
+    "enhancer",
+    "head",
+    "albedo",
+    "appearance",
 ]
 _Count = Annotated[int, Within(1, 10**9)]
 _Seed = Annotated[int, Within(0, 2**32 - 1)]
@@ -60,7 +68,7 @@ class TrainOptions(Options):
         """Raise if an option is set that this network's training would ignore."""
         if network != "restorer":
             self.refuse("no_detail", "generated", because="only the restorer takes it")
-        if not network.startswith("upscaler"):
+        if network != "upscaler":
             self.refuse("preset", "size", because="only the upscaler has one")
         learning = "minutes", "steps", "batch", "rate", "device", "threads"
         if network == "appearance":

@@ -1,63 +1,56 @@
-"""Restoring one face through a video without flicker."""
+"""Keeping a face's portraits from flickering through a video."""
 
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from closeup.face.crop import Window, inverse
-from closeup.face.restoration.sampler import draw_portraits
-from closeup.imaging.filters import grey
-from closeup.imaging.flow import dense_flow
+from closeup.arrays import Rgb8, RgbFloat
+from closeup.face.crop import Window, chained, inverse
+from closeup.imaging.filters import blur, grey
+from closeup.imaging.flow import Flow, dense_flow
 from closeup.imaging.pictures import to_float, to_uint8
 from closeup.imaging.resample import resize
-from closeup.options.face import PortraitOptions
 
-_MEMORY = 0.8  # the share of the last frame's portrait that is kept where nothing changed
-_CHANGE = 0.03  # a difference between two inputs, from 0 to 1, that is no longer just noise
+# The share of the last portrait that is kept where nothing changed. The camera saw the broad
+# part, so that follows it closely; the fine part is invented, and must not be invented anew.
+_BROAD_MEMORY, _FINE_MEMORY = 0.6, 0.87
+_BROAD = 1.0  # the photo's pixels
+_CHANGE = 0.05  # a difference between two inputs, from 0 to 1, that is no longer just noise
 _FLOW_SIZE = 96
 
 
 @dataclass
-class SteadyRestorer:
+class SteadyPortraits:
     """Each portrait is blended with the last, moved along the optical flow between the inputs."""
 
-    options: PortraitOptions
-    _last: tuple[Window, NDArray[np.float32], NDArray[np.float32]] | None = None
+    _last: tuple[Window, RgbFloat, RgbFloat] | None = None
 
-    def __call__(self, crop: NDArray[np.uint8], window: Window) -> NDArray[np.uint8]:
-        """The portrait of the next frame's crop."""
-        small = to_float(crop)
-        portrait = to_float(draw_portraits(small, self.options, 1)[0])
-        seen = cv2.GaussianBlur(resize(small, _FLOW_SIZE, _FLOW_SIZE), (0, 0), 1)
+    def __call__(self, drawn: Rgb8, small: RgbFloat, window: Window) -> Rgb8:
+        """The next frame's portrait, from the one that was `drawn` of its crop alone."""
+        portrait, size = to_float(drawn), len(drawn)
+        seen = blur(resize(small, _FLOW_SIZE, _FLOW_SIZE), 1)
         if self._last is not None:
-            portrait = self._blend(portrait, seen, window, *self._last)
+            old, old_seen, old_portrait = self._last
+            flow = dense_flow(grey(seen), grey(_pulled(old_seen, old, window, _FLOW_SIZE)))
+            expected = _pulled(old_seen, old, window, _FLOW_SIZE, flow)
+            change = blur(np.abs(seen - expected).mean(axis=2), 1.5)
+            same = resize(np.exp(-((change / _CHANGE) ** 2)), size, size).clip(0, 1)
+            step = _pulled(old_portrait, old, window, size, flow) - portrait
+            broad = resize(blur(resize(step, window.side, window.side), _BROAD), size, size)
+            kept = _FINE_MEMORY * step + (_BROAD_MEMORY - _FINE_MEMORY) * broad
+            portrait = portrait + same[..., None] * kept
         self._last = window, seen, portrait
         return to_uint8(portrait)
 
-    @staticmethod
-    def _blend(
-        portrait: NDArray,
-        seen: NDArray,
-        window: Window,
-        old: Window,
-        old_seen: NDArray,
-        old_portrait: NDArray,
-    ) -> NDArray[np.float32]:
-        def pulled(picture: NDArray, size: int, flow: NDArray | None = None) -> NDArray:
-            """An old picture on the new window's grid, in one resampling."""
-            places = np.indices((size, size), np.float32)[::-1].transpose(1, 2, 0)
-            if flow is not None:
-                places = places + resize(flow, size, size) * (size / _FLOW_SIZE)
-            in_photo = cv2.transform(places, inverse(window.from_photo(size)))
-            places = cv2.transform(in_photo, old.from_photo(len(picture)))
-            return cv2.remap(picture, places, None, cv2.INTER_LANCZOS4, None, cv2.BORDER_REPLICATE)
 
-        flow = dense_flow(grey(seen), grey(pulled(old_seen, _FLOW_SIZE)))
-        change = cv2.GaussianBlur(
-            np.abs(seen - pulled(old_seen, _FLOW_SIZE, flow)).mean(axis=2), (0, 0), 1.5
-        )
-        size = len(portrait)
-        kept = resize(_MEMORY * np.exp(-((change / _CHANGE) ** 2)), size, size).clip(0, _MEMORY)
-        return cv2.blendLinear(pulled(old_portrait, size, flow), portrait, kept, 1 - kept)
+def _pulled(
+    picture: RgbFloat, old: Window, new: Window, size: int, flow: Flow | None = None
+) -> RgbFloat:
+    """A picture of the old window on the new one's grid, in one resampling."""
+    places = np.dstack(np.meshgrid(*[np.arange(size, dtype=np.float32)] * 2))
+    if flow is not None:
+        places += resize(flow, size, size) * (size / _FLOW_SIZE)
+    old_from_new = chained(old.from_photo(len(picture)), inverse(new.from_photo(size)))
+    places = cv2.transform(places, old_from_new)
+    return cv2.remap(picture, places, None, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)

@@ -98,7 +98,7 @@ class Tracker:
         self._tracks = [track for track in self._tracks if track.misses < _MISSES]
         for number, target in enumerate(targets):
             if number not in found.values():
-                prediction, box = self._read(rgb, target.box)
+                prediction, box = self._read(rgb, target.box, roll=target.roll)
                 if prediction.uncertainty <= _LOST or not self._detects:
                     thumbnail = _thumbnail(rgb, box)
                     self._tracks.append(
@@ -106,11 +106,11 @@ class Tracker:
                     )
 
     def _read(
-        self, rgb: NDArray, box: Box, last: Prediction | None = None
+        self, rgb: NDArray, box: Box, last: Prediction | None = None, roll: float = 0
     ) -> tuple[Prediction, Box]:
         reconstructor = self._reconstructor
         if last is None:
-            prediction = reconstructor.find(rgb, box)
+            prediction = reconstructor.find(rgb, box, roll=roll)
         else:
             prediction = reconstructor.predict_with_flip(
                 rgb, reconstructor.upright_framing(last.guess)

@@ -54,17 +54,13 @@ class UpscalerRecipe(Recipe):
         )
         return self
 
-    def halve(self, large: Tensor, rng: np.random.Generator) -> Tensor:
-        """The network's input for sharp patches: antialiased bicubic, as in the literature."""
-        return to_8_bits(functional.interpolate(large, None, 0.5, "bicubic", antialias=True))
+    def pair(self, large: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        """Input and truth for sharp patches: antialiased bicubic, as in the literature."""
+        return to_8_bits(functional.interpolate(large, None, 0.5, "bicubic", antialias=True)), large
 
     def _cut_pairs(self, patches: SharpPatches, count: int, rng: np.random.Generator) -> Batch:
-        large = patches(count, rng)
-        return {
-            "small": self.halve(large, rng),
-            "large": large,
-            "counts": torch.ones_like(large[:, :1]),
-        }
+        small, large = self.pair(patches(count, rng), rng)
+        return {"small": small, "large": large, "counts": torch.ones_like(large[:, :1])}
 
     def files(self) -> list[str]:
         return ["upscaler.onnx", "upscaler-fast.onnx"]

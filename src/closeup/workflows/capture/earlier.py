@@ -22,7 +22,7 @@ PLAN, FRAME, REPORT, TURNTABLE = (
 # These say which files are made, and where; or else the content of their files stands for them.
 _NOT_SETTINGS = (
     *("frames", "cluster", "device", "overwrite", "glb", "turntable"),
-    *("stills", "models", "calibration", "exclude_cameras"),
+    *("stills", "models", "restorer", "calibration", "exclude_cameras"),
 )
 
 
@@ -35,12 +35,16 @@ class Earlier:
         self._ledger, self._take, self._options = ledger, take, options
         self._origins: dict[Path, Origin] = {}
         models = sorted(options.models.glob("*.*")) if options.models else []
-        ledger.protect([*stills, *models, *(file for one in take.frames for file in one.files)])
+        restorer = [options.restorer] if options.restorer else []
+        ledger.protect(
+            [*stills, *models, *restorer, *(file for one in take.frames for file in one.files)]
+        )
         files = [
             *(file for still in stills for file in (still, *side_files(still).values())),
             *(file for frame in key_frames(take, options) for file in frame.files),
             upscaler_weights(options),
             *(file for file in models if file.suffix == ".onnx"),
+            *restorer,
         ]
         names = [field.name for field in fields(options) if field.name not in _NOT_SETTINGS]
         settings = [version("closeup"), {name: getattr(options, name) for name in names}]

@@ -12,6 +12,7 @@ from closeup.capture.take.listing import Frame, Take, find_take
 from closeup.capture.take.load import load_mesh
 from closeup.capture.take.stills import list_stills, require_stills
 from closeup.errors import CloseupError, UsageError, naming
+from closeup.face.restoration.outside import require_restorer
 from closeup.formats.links import name_inside
 from closeup.formats.texture_sets import overlapping_share
 from closeup.geometry.parallel import one_blas_thread
@@ -23,6 +24,7 @@ from closeup.jobs.outputs import open_output
 from closeup.jobs.progress import complain, say
 from closeup.options.capture import CaptureOptions, choose_frames
 from closeup.options.checks import checked
+from closeup.options.face import PortraitOptions
 from closeup.workflows.capture.earlier import FRAME, PLAN, REPORT, Earlier, glb_name
 from closeup.workflows.capture.frame import FrameResult, do_frame
 from closeup.workflows.capture.plan import Plan, make_plan
@@ -39,7 +41,8 @@ def capture_take(
 ) -> CaptureResult:
     """Write `meshes/`, `luts/`, `report.json` and `index.html`, going on from any earlier run."""
     options, out = options or CaptureOptions(), Path(out).absolute()
-    options = replace(options, models=options.models and Path(options.models).absolute())
+    options = options.with_absolute_paths()
+    require_restorer(PortraitOptions(restorer=options.restorer, device=options.device))
     if options.scale == 1 and options.tune != "off":
         options.refuse("tune", because="--scale 1 enlarges nothing")
     if options.atlas_size:

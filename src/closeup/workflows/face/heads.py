@@ -33,7 +33,13 @@ from closeup.report.index import publish_page
 from closeup.report.page import render_page
 from closeup.workflows.face.earlier import Entry, FaceFolders, recognise_sources
 from closeup.workflows.face.folder import FaceReport, listed, write_face, write_report
-from closeup.workflows.face.inputs import NO_FACE, is_video, list_files, portable
+from closeup.workflows.face.inputs import (
+    NO_FACE,
+    is_video,
+    list_files,
+    portable,
+    require_for_arrays,
+)
 
 _MOST_PHOTOS_OF_ONE_PERSON = 200
 
@@ -50,7 +56,7 @@ def find_faces(picture: Picture | NDArray, options: CommonOptions | None = None)
 def reconstruct_faces(picture: Picture | NDArray, options: FaceOptions | None = None) -> list[Face]:
     """A restored portrait and a textured head for each face of a picture."""
     options, photo = options or FaceOptions(), as_picture(picture)
-    options.refuse_for_arrays("same_person")
+    require_for_arrays(options, "same_person")
     with naming("The picture"):
         targets = require_few(locate_faces(photo, options))
     with one_blas_thread():
@@ -63,7 +69,7 @@ def reconstruct_person(
 ) -> list[Face]:
     """The largest face of each picture, all sharing one shape and one texture."""
     options = options or FaceOptions()
-    options.refuse_for_arrays()
+    require_for_arrays(options)
     if not pictures:
         raise UsageError("No picture; give at least one.")
     with one_blas_thread():

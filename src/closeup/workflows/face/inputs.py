@@ -1,8 +1,8 @@
 """The inputs of `face` and `restore`: photos and videos."""
 
-from dataclasses import replace
 from pathlib import Path
 
+from closeup.face.restoration.outside import require_restorer
 from closeup.formats.video import VIDEO_SUFFIXES
 from closeup.imaging.pictures import PICTURE_SUFFIXES
 from closeup.jobs.inputs import Inputs
@@ -28,7 +28,11 @@ def list_files(
 
 def portable[Options: PortraitOptions](options: Options) -> Options:
     """The options with paths that mean the same in any working folder."""
-    models, restorer = (
-        path and Path(path).absolute() for path in (options.models, options.restorer)
-    )
-    return replace(options, models=models, restorer=restorer)
+    require_restorer(options)
+    return options.with_absolute_paths()
+
+
+def require_for_arrays(options: PortraitOptions, *also: str) -> None:
+    """Refuse what a function that only returns its result cannot use."""
+    options.refuse_for_arrays(*also)
+    require_restorer(options)

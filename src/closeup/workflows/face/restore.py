@@ -1,25 +1,19 @@
 """Enlarging a photo or a video, with its faces restored in place."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 from numpy.typing import NDArray
 
 from closeup.errors import CloseupError, naming
-from closeup.face.candidates import best_portrait
-from closeup.face.detection.locate import Target, locate_faces, require_few, visible_pixels
-from closeup.face.restoration.paste import paste_portraits
-from closeup.face.restoration.protocol import FaceCrop
-from closeup.face.video.steady import SteadyRestorer
-from closeup.face.video.track import Track, Tracker
+from closeup.face.video.restore import restore_frames
+from closeup.face.whole_picture import restore_photo
 from closeup.formats.video import Frame, read_video, video_info
 from closeup.formats.video_write import write_video
-from closeup.geometry.parallel import ahead, one_blas_thread
+from closeup.geometry.parallel import one_blas_thread
 from closeup.imaging.pictures import Picture, as_picture, read_picture
-from closeup.imaging.resample import bicubic, resize
 from closeup.jobs.atomic import atomic_file, save_picture
 from closeup.jobs.batch import Batch, Failure
 from closeup.jobs.drafts import run_drafts, sift
@@ -29,7 +23,13 @@ from closeup.jobs.placing import place_sources
 from closeup.jobs.progress import complain, progress, say
 from closeup.options.checks import checked
 from closeup.options.face import RestoreOptions
-from closeup.workflows.face.inputs import NO_FACE, is_video, list_files, portable
+from closeup.workflows.face.inputs import (
+    NO_FACE,
+    is_video,
+    list_files,
+    portable,
+    require_for_arrays,
+)
 
 MAX_PIXELS = 1_000_000_000  # of an enlarged picture
 MAX_VIDEO_PIXELS = 8192 * 4608  # of an enlarged frame; H.264's top level holds no more
@@ -43,13 +43,17 @@ class Restored:
     path: Path
     faces: int
     """How many faces were restored; in a video, the most in one frame."""
+    out_of_focus: int = 0
+    """How many more were left as blurred as the lens had them."""
 
 
 @checked
 def restore_picture(picture: Picture | NDArray, options: RestoreOptions | None = None) -> Picture:
     """The picture enlarged, with its faces restored. Alpha, grey and bit depth are kept."""
+    options = options or RestoreOptions()
+    require_for_arrays(options)
     with naming("The picture"), one_blas_thread():
-        return _restore(as_picture(picture), options or RestoreOptions(), "Faces")[0]
+        return _restore(as_picture(picture), options, "Faces")[0]
 
 
 @checked
@@ -67,16 +71,21 @@ def restore_files(
             ledger.commit(f"restore/{source.name}", draft, origin=source.origin)
 
         files = list_files(ledger, "restore", inputs, options)
+        if any(map(is_video, files)):
+            options.refuse("faces", because="a video's faces have no numbers until it ends")
+            options.refuse_candidates(because="a video gets one portrait a frame")
         origins = {file: ledger.origin(file) for file in files}
         sources, refused = sift(place_sources(ledger, "restore/", origins, _outputs), check)
         work = partial(_restore_file, out.absolute(), options)
         batch = run_drafts(ledger, sources, work, commit, "Inputs", options.cluster)
-    faceless = [done.source for done in batch.results if not done.faces]
+    faceless = [done.source for done in batch.results if not done.faces + done.out_of_focus]
     failures = [Failure(str(path), f"{path}: only enlarged: {NO_FACE}") for path in faceless]
     for failure in failures:
         complain(failure.message)
     if len(batch.results) > len(faceless):
         say(f"{sum(done.faces for done in batch.results)} face(s) restored in {out}")
+    if defocused := sum(done.out_of_focus for done in batch.results):
+        say(f"{defocused} face(s) are out of focus, and stay so; --box or --faces restores one.")
     return Batch(batch.results, refused + batch.failures + failures)
 
 
@@ -87,58 +96,31 @@ def _outputs(path: Path, name: str) -> list[str]:
 def _restore_file(out: Path, options: RestoreOptions, source: Source, draft: Path) -> Restored:
     (name,) = _outputs(source.path, source.name)
     if is_video(source.path):
-        return Restored(source.path, out / name, _restore_video(source.path, draft / name, options))
+        most = _restore_video(source.path, draft / name, options)
+        return Restored(source.path, out / name, *most)
     photo = read_picture(source.path)
     with naming(str(source)):
-        picture, count = _restore(photo, options, source.path.name)
+        picture, *counts = _restore(photo, options, source.path.name)
     save_picture(draft / name, picture)
-    return Restored(source.path, out / name, count)
+    return Restored(source.path, out / name, *counts)
 
 
-def _restore(photo: Picture, options: RestoreOptions, label: str) -> tuple[Picture, int]:
+def _restore(photo: Picture, options: RestoreOptions, label: str) -> tuple[Picture, int, int]:
     size = _enlarged_size(photo.rgb.shape, options.scale, MAX_PIXELS)
-    targets = require_few(locate_faces(photo, options))
-    pixels = visible_pixels(photo)
-    drawn = ahead(lambda target: (target.window, _portrait(pixels, target, options)), targets)
-    portraits = list(progress(drawn, label, len(targets)))
-    canvas = bicubic(photo.rgb, *size)
-    paste_portraits(canvas, pixels, portraits)
-    alpha = None if photo.alpha is None else bicubic(photo.alpha, *size)
-    return replace(photo, rgb=canvas, alpha=alpha), len(targets)
+    return restore_photo(photo, size, options, label)
 
 
-def _portrait(photo: NDArray, target: Target, options: RestoreOptions) -> NDArray[np.uint8]:
-    size, window = (photo.shape[1], len(photo)), target.window
-    return best_portrait(
-        FaceCrop.around(window.crop(photo), window, target.box, size, options), options
-    )
-
-
-def _restore_video(source: Path, path: Path, options: RestoreOptions) -> int:
-    if options.restorer is not None or options.faces is not None:
-        raise CloseupError(f"{source}: --restorer and --faces take photos only; point with --box.")
-    info = video_info(source)
+def _restore_video(source: Path, path: Path, options: RestoreOptions) -> tuple[int, int]:
+    info, most = video_info(source), (0, 0)
     with naming(str(source)):
         size = _enlarged_size((info.height, info.width), options.scale, MAX_VIDEO_PIXELS)
-    most = 0
 
     def frames() -> Iterator[Frame]:
         nonlocal most
-        tracker = Tracker(options)
-        restorers: dict[Track, SteadyRestorer] = {}
-        for frame in progress(read_video(source), source.name, info.frames):
-            with naming(str(source)):
-                tracks = tracker.step(frame.rgb)
-            restorers = {t: restorers.get(t) or SteadyRestorer(options) for t in tracks}
-            windows = [track.target(frame.rgb.shape, options.aligned).window for track in tracks]
-            portraits = [
-                (window, restorers[track](window.crop(frame.rgb), window))
-                for track, window in zip(tracks, windows, strict=True)
-            ]
-            canvas = resize(frame.rgb, *size)
-            paste_portraits(canvas, frame.rgb, portraits)
-            most = max(most, len(tracks))
-            yield Frame(frame.time, canvas)
+        given = progress(read_video(source), source.name, info.frames)
+        for frame, restored, defocused in restore_frames(given, size, options, str(source)):
+            most = max(most[0], restored), max(most[1], defocused)
+            yield frame
 
     with atomic_file(path) as unfinished:
         write_video(unfinished, frames(), info.rate, sound_from=source)

@@ -2,33 +2,31 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from closeup.errors import CloseupError, naming
+from closeup.errors import CloseupError
 from closeup.face.morphable.model import IBUG_LANDMARKS
 from closeup.face.video.performance import Performance, Recording
-from closeup.face.video.track import Track, Tracker
+from closeup.face.video.recordings import record_tracks
 from closeup.formats.glb_write import Animation
-from closeup.formats.video import Frame, read_video, read_video_frame, video_info
+from closeup.formats.video import read_video, read_video_frame, video_info
 from closeup.jobs.progress import progress
 from closeup.options.checks import checked
 from closeup.options.face import FaceOptions
 from closeup.report.head_renders import number_faces
 from closeup.workflows.face.earlier import Entry, FaceFolders
 from closeup.workflows.face.folder import listed, write_face, write_report
-from closeup.workflows.face.inputs import NO_FACE
-
-_SHORTEST_TRACK = 8  # frames; a briefer one is mostly a false alarm
+from closeup.workflows.face.inputs import NO_FACE, require_for_arrays
 
 
 @checked
 def track_faces(video: Path | str, options: FaceOptions | None = None) -> Iterator[Performance]:
     """Each person's head and motion, as their track ends. The video is read as a stream."""
     options = options or FaceOptions()
-    options.refuse_for_arrays("same_person")
+    require_for_arrays(options, "same_person")
     return (recording.finish(number) for number, recording in _recordings(Path(video), options))
 
 
@@ -59,30 +57,12 @@ def _recordings(path: Path, options: FaceOptions) -> Iterator[tuple[int, Recordi
     """The chosen tracks, numbered in the order in which they end."""
     count = video_info(path).frames
     frames = progress(read_video(path), path.name, count)
-    shortest = 1 if options.aligned or options.box else min(_SHORTEST_TRACK, count)
-    lasting = (
-        recording
-        for recording in _ended(frames, str(path), options)
-        if len(recording.times) >= shortest and (shortest < 6 or recording.track.confirmations > 1)
-    )
     number = -1
-    for number, recording in enumerate(lasting):
+    for number, recording in enumerate(record_tracks(frames, count, str(path), options)):
         if options.faces is None or number in options.faces:
             yield number, recording
     if options.faces and 0 <= number < max(options.faces):
         raise CloseupError(f"{path}: has faces 0 to {number} only; --list shows them.")
-
-
-def _ended(frames: Iterable[Frame], name: str, options: FaceOptions) -> Iterator[Recording]:
-    tracker = Tracker(options)
-    running: dict[Track, Recording] = {}
-    for frame in frames:
-        with naming(name):
-            shown = tracker.step(frame.rgb)
-        yield from [running.pop(track) for track in list(running) if track not in shown]
-        for track in shown:
-            running.setdefault(track, Recording(track, options)).add(frame.rgb, frame.time)
-    yield from running.values()
 
 
 def _animation(performance: Performance) -> Animation:

@@ -64,7 +64,7 @@ def upscale(
     require_tuner(options.tune)
     if options.cluster:
         out = out.absolute()
-        options = replace(options, models=options.models and options.models.absolute())
+        options = options.with_absolute_paths()
     with open_output(out, options.overwrite) as ledger:
         ledger.protect(options.models.glob("*.*") if options.models else [])
         files = new_inputs(ledger, "upscale", inputs, PICTURE_SUFFIXES | MESH_SUFFIXES)

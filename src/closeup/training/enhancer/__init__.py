@@ -1,0 +1,1 @@
+"""The upscaler that `restore` uses for whole photos and frames."""
