@@ -40,6 +40,7 @@ class FaceOnMesh:
     normal: NDArray[np.float64]
     height: float
     confidence: float
+    roll: float  # degrees, in a picture whose top is the take's up
 
 
 def restore_performers(
@@ -82,7 +83,9 @@ def find_faces_on_mesh(
             if (hit := raster.covered[box]).size and hit.mean() > 0.5:
                 size = height * float(np.median(raster.depth[box][hit])) / camera.focal
                 centre = np.median(points[box][hit], axis=0).astype(np.float64)
-                sightings.append(FaceOnMesh(centre, -camera.R[2], size, found.confidence))
+                sightings.append(
+                    FaceOnMesh(centre, -camera.R[2], size, found.confidence, found.roll)
+                )
     return _merged(sightings)
 
 
@@ -99,7 +102,9 @@ def _merged(sightings: list[FaceOnMesh]) -> list[FaceOnMesh]:
             centre = np.average([face.centre for face in same], axis=0, weights=weights)
             height = float(np.average([face.height for face in same], weights=weights))
             faces.append(
-                FaceOnMesh(centre, normal / np.linalg.norm(normal), height, same[0].confidence)
+                replace(
+                    same[0], centre=centre, normal=normal / np.linalg.norm(normal), height=height
+                )
             )
     return faces
 
@@ -145,7 +150,7 @@ def _change(
     height = side / CROP_PER_FACE
     box = (side - height) / 2, (side - height) / 2, height, height
     small = resize(picture, side, side)
-    crop = FaceCrop.around(small, Window(0, 0, side), box, (side, side), faithful)
+    crop = FaceCrop.around(small, Window(0, 0, side), box, (side, side), faithful, face.roll)
     portrait = to_float(restorer_for(faithful)(crop, 1)[0])
     change = resize(portrait, PORTRAIT_SIZE, PORTRAIT_SIZE) - picture
     change -= masked_blur(change, alpha > 0.99, _BROAD)

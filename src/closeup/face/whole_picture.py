@@ -24,7 +24,7 @@ def restore_photo(
 ) -> tuple[Picture, int, int]:
     """The photo at that width and height; how many faces were restored, and left out of focus."""
     targets = require_few(locate_faces(photo, options))
-    pixels = visible_pixels(photo)
+    pixels, photo_size = visible_pixels(photo), (photo.rgb.shape[1], len(photo.rgb))
     focused = focused_blur(pixels) if chooses_faces(options) else np.inf
 
     def insert_of(target: Target) -> Insert | None:
@@ -32,7 +32,7 @@ def restore_photo(
         if not (strength := in_focus(blur, target.box[3], focused)):
             return None
         crop = FaceCrop.around(
-            window.crop(pixels), window, target.box, (pixels.shape[1], len(pixels)), options
+            window.crop(pixels), window, target.box, photo_size, options, target.roll
         )
         return Insert(target, best_portrait(crop, options), blur, strength)
 

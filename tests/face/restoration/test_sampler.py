@@ -3,14 +3,18 @@ import numpy as np
 import pytest
 
 from closeup import FaceOptions
-from closeup.face.restoration.sampler import draw_portraits
+from closeup.face.crop import Window
+from closeup.face.restoration.protocol import FaceCrop
+from closeup.face.restoration.sampler import DiffusionRestorer
 from closeup.imaging.measure import psnr, psnr_y
-from closeup.imaging.pictures import to_float
 from closeup.imaging.resample import bicubic, resize
 
 
 def draw(crop, count=1, **settings):
-    return draw_portraits(to_float(crop), FaceOptions(**settings), count)
+    side, options = len(crop), FaceOptions(**settings)
+    box = (0.215 * side, 0.215 * side, 0.57 * side, 0.57 * side)
+    face = FaceCrop.around(crop, Window(0, 0, side), box, (side, side), options)
+    return DiffusionRestorer(options)(face, count)
 
 
 def sharpness(picture):

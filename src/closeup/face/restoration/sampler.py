@@ -13,7 +13,6 @@ import cv2
 import numpy as np
 
 from closeup.arrays import Floats, Rgb8, RgbFloat
-from closeup.face.crop import Window
 from closeup.face.network_inputs import PORTRAIT_SIZE, render_strength
 from closeup.face.restoration.diffusion import sample, sampling_levels
 from closeup.face.restoration.estimate import Estimate, estimate_portrait, unflipped
@@ -87,11 +86,3 @@ def _unseen_by_the_camera(detail: RgbFloat, estimate: Estimate) -> RgbFloat:
     size = min(len(estimate.small), PORTRAIT_SIZE // 2)
     seen = cv2.GaussianBlur(resize(detail, size, size), (0, 0), 0.7)
     return detail - resize(seen, PORTRAIT_SIZE, PORTRAIT_SIZE)
-
-
-def draw_portraits(small: RgbFloat, options: PortraitOptions, count: int) -> list[Rgb8]:
-    """So many restorations of a square crop with one upright face in its middle."""
-    side = len(small)
-    box = (0.215 * side, 0.215 * side, 0.57 * side, 0.57 * side)
-    crop = FaceCrop.around(small, Window(0, 0, side), box, (side, side), options)
-    return DiffusionRestorer(options)(crop, count)
