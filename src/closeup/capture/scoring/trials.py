@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from closeup.arrays import RgbFloat
-from closeup.capture.colour.table import Luts, apply_table
+from closeup.capture.colour.table import Luts, apply_table, tabulate
 from closeup.capture.scene import Scene
 from closeup.capture.scoring.prediction import Prediction
 from closeup.capture.texture.consensus import Consensus, fitting_retexturer
@@ -26,6 +26,7 @@ _LEAST_PIXELS = 100
 _SHARPENING = Step.BEST_VIEW, Step.BACK_PROJECTION
 _ONLY_IF_PROVEN = frozenset([Step.BACKDROP.value])  # It takes black hair for a black backdrop.
 _AS_A_BLEND = 0.1  # dB: an atlas no further ahead of the plain blend has no colours worth keeping
+_LEAK = 0.25, 0.5  # shares of a seeing blend's lead: for taking none of it out, and all
 _CHANCE = 0.02  # dB: a smaller loss shows nothing, and a step guards other frames too
 _PRICE_OF_SHARPNESS = 0.15  # dB: PSNR favours blur, so a sharpening step may cost this much
 
@@ -51,7 +52,7 @@ class _Fold:
     judges: list[View]
     consensus: Consensus
     blend: list[RgbFloat]
-    own: list[RgbFloat]  # the take's atlases, less what they owe to the judges; or none
+    own: Sequence[RgbFloat] = ()  # the take's atlases, less what they owe to the judges; or none
 
     def scores(self, atlases: Sequence[RgbFloat]) -> list[float]:
         shown = (Prediction.of(self.retexturer.mesh, atlases, judge) for judge in self.judges)
@@ -99,7 +100,7 @@ def score_take(scenes: Sequence[Scene], tables: Luts) -> tuple[Luts, Score | Non
         least = max(best - _PRICE_OF_SHARPNESS, start) if step in _SHARPENING else best - _CHANCE
         if score >= min(least, best) or step is steps[0]:
             folds, skipped, best = tried, trial, score
-    if best < start:
+    if best < start + _CHANCE * bool(given):
         skipped, best = frozenset(steps), start
     names = [judge.camera.name for fold in folds for judge in fold.judges]
     left_out = [step.value for step in steps if step in skipped]
@@ -107,9 +108,10 @@ def score_take(scenes: Sequence[Scene], tables: Luts) -> tuple[Luts, Score | Non
     return replace(tables, skipped=frozenset(left_out)), score_found
 
 
-def blend_score(scenes: Sequence[Scene], tables: Luts) -> float | None:
+def blend_score(scenes: Sequence[Scene]) -> float | None:
     """The plain blend's score alone, for comparing one calibration of the cameras with another."""
     bare = [replace(scene, atlases=[]) for scene in scenes]
+    tables = Luts({view.camera.name: tabulate() for view in scenes[0].views}, tabulate())
     scores = [score for fold in _folds(bare, tables) for score in fold.scores(fold.blend)]
     return float(np.mean(scores)) if scores else None
 
@@ -135,12 +137,22 @@ def _fold(scene: Scene, tables: Luts, names: list[str]) -> _Fold | None:
     if len(views) < 2 or not judges:
         return None
     baker = fitting_retexturer(mesh, views, _DENSITY)
-    blend, own = baker.plain_blend(views), []
-    if scene.atlases and tables.atlas_is_true:
-        # An atlas was made from every camera. Take out what a blend gains by seeing the judges.
-        pages = zip(scene.pages, baker.layouts, baker.plain_blend(everyone), blend, strict=True)
-        for index, (page, texels, seeing, blind) in enumerate(pages):
-            padded = pad_gutters(page, island_mask(mesh, page.shape[1], len(page), index))
-            small = apply_table(tables.atlas, resize(padded, *blind.shape[1::-1]), np.float32)
-            own.append(texels.pad(small - (seeing - blind)))
-    return _Fold(baker, views, judges, Consensus.of(mesh, views, _SIZE, own), blend, own)
+    fold = _Fold(baker, views, judges, Consensus.of(mesh, views, _SIZE), baker.plain_blend(views))
+    if not (scene.atlases and tables.atlas_is_true):
+        return fold
+    own = []
+    for index, (page, blend) in enumerate(zip(scene.pages, fold.blend, strict=True)):
+        page = pad_gutters(page, island_mask(mesh, page.shape[1], len(page), index))
+        own.append(apply_table(tables.atlas, resize(page, *blend.shape[1::-1]), np.float32))
+    own = _without_judges(own, baker.plain_blend(everyone), fold)
+    return replace(fold, own=own, consensus=replace(fold.consensus, atlases=own))
+
+
+def _without_judges(own: list[RgbFloat], seeing: list[RgbFloat], fold: _Fold) -> list[RgbFloat]:
+    """An atlas was most likely made from the judges too, and would win by that alone.
+
+    So take out of it what a blend gains by seeing them, if it leads by anything like as much.
+    """
+    blind, theirs, sighted = (sum(fold.scores(pages)) for pages in (fold.blend, own, seeing))
+    share = float(np.interp((theirs - blind) / max(sighted - blind, 1e-6), _LEAK, (0, 1)))
+    return [a - share * (b - c) for a, b, c in zip(own, seeing, fold.blend, strict=True)]

@@ -13,9 +13,7 @@ from closeup.imaging.filters import blur, grey
 
 _ROUNDS = 3
 _TOLERANCE = 0.08, 0.25  # the least and the most, in sRGB, whatever the views' usual disagreement
-_HIGHLIGHT = (
-    1.5  # A highlight only ever adds light, so that much less is enough on the bright side.
-)
+_HIGHLIGHT = 4.0  # A highlight only adds light, so a misfit on the bright side counts more.
 _BINS = 20  # for each channel of a colour histogram
 _FRINGE = 0.03  # of the performer's size: how far inside its outline the backdrop may reach
 

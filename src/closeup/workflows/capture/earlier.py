@@ -13,7 +13,7 @@ from closeup.formats.meshes import is_mesh
 from closeup.jobs.ledger import Ledger, Origin
 from closeup.options.capture import CaptureOptions
 from closeup.superres.upscale import upscaler_weights
-from closeup.workflows.capture.plan import key_frames
+from closeup.workflows.capture.plan import CALIBRATION, key_frames
 from closeup.workflows.capture.tasks import FrameTask
 
 PLAN, FRAME, REPORT, TURNTABLE = (
@@ -148,7 +148,8 @@ class Earlier:
             ledger.check(FRAME + frame.mesh.name, names, shares=self.shares)
         if not ledger.is_current(PLAN, self.job):
             cubes = [camera.name for camera in self._take.cameras] or ["atlas"]
-            ledger.check(PLAN, [*(f"luts/{n}.cube" for n in cubes), *self._existing("couple-*")])
+            tables = [f"luts/{name}.cube" for name in cubes]
+            ledger.check(PLAN, [*tables, CALIBRATION, *self._existing("couple-*")])
         figures = self._existing("*-before", "*-after", "change")
         ledger.check(REPORT, ["report.json", *figures])
         if ledger.get(TURNTABLE) is None:

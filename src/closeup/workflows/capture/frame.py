@@ -51,7 +51,7 @@ def do_frame(
     stopwatch, frame = Stopwatch(), task.frame
     with one_blas_thread():
         with stopwatch("read"):
-            loaded = load_frame(frame, cameras)
+            loaded = load_frame(frame, plan.mended(cameras))
         scene, seen, faces = loaded.scene, 0.0, 0
         if not scene.atlases and not any(view.camera.name in plan.cameras for view in scene.views):
             raise CloseupError(f"{frame}: has no atlas, and no usable camera sees it; add one.")

@@ -10,8 +10,9 @@ import numpy as np
 
 from closeup.capture.colour.summary import CoupleSummary, shown_couples, summarise
 from closeup.capture.colour.table import Luts, Memory
+from closeup.capture.diagnostics.correction import Correction
 from closeup.capture.matching.shots import Shot
-from closeup.capture.plan import KEY_VIEW_SIZE, estimate_take
+from closeup.capture.plan import KEY_VIEW_SIZE, corrected_camera, estimate_take
 from closeup.capture.scene import Scene
 from closeup.capture.scoring.trials import Score
 from closeup.capture.take.listing import Frame, Take
@@ -20,7 +21,9 @@ from closeup.capture.take.stills import read_still, still_names, still_shot
 from closeup.capture.texture.examples import Masked
 from closeup.capture.tuning import Tuned
 from closeup.errors import CloseupError
+from closeup.formats.calibration.native import MENDED_CAMERAS, encode_cameras
 from closeup.formats.cube import encode_cube
+from closeup.geometry.camera import Camera
 from closeup.geometry.parallel import ahead
 from closeup.jobs.atomic import save_bytes
 from closeup.jobs.batch import Failure
@@ -31,6 +34,8 @@ from closeup.options.presets import CAPTURE_PRESETS
 from closeup.report.capture_figures import save_couple
 from closeup.superres.upscale import require_scale
 from closeup.workflows.tuning import tune_upscaler
+
+CALIBRATION = f"calibration/{MENDED_CAMERAS}"  # apart from the one that `check` writes
 
 _SPARE_KEY_FRAMES = 3
 _TABLES = ".closeup/tables.npz"
@@ -53,6 +58,12 @@ class Plan:
     failures: list[Failure] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
     score: Score | None = None
+    corrections: dict[str, list[float]] = field(default_factory=dict)  # of cameras; those in use
+
+    def mended(self, cameras: Sequence[Camera]) -> list[Camera]:
+        """The take's cameras as its frames are to use them."""
+        corrections = {name: Correction(np.array(v)) for name, v in self.corrections.items()}
+        return [corrected_camera(camera, corrections) for camera in cameras]
 
 
 def key_candidates(take: Take, options: CaptureOptions) -> list[Frame]:
@@ -84,6 +95,10 @@ def make_plan(
     found = estimate_take(scenes, shots, whole, options, tuner)
     grade = found.grade
     _save_tables(grade.tables, draft)
+    if found.corrections:
+        cameras = [corrected_camera(camera, found.corrections) for camera in take.cameras]
+        save_bytes(draft / CALIBRATION, encode_cameras(cameras))
+    used = found.corrections if found.corrections_help else {}
     shown = shown_couples(grade)
     for index, couple in enumerate(shown if CAPTURE_PRESETS[options.quality].renders else []):
         save_couple(draft, index, *couple)
@@ -99,6 +114,7 @@ def make_plan(
         colours_unseen=grade.colours_unseen,
         tuning=found.tuning,
         score=found.score,
+        corrections={name: one.values.tolist() for name, one in used.items()},
         notes=notes + _unused_cameras(take, grade.tables) + found.notes,
         failures=failures,
         seconds=stopwatch.seconds | found.seconds,
