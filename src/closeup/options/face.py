@@ -23,7 +23,7 @@ class PortraitOptions(CommonOptions):
     """Only these faces, as --list numbers them: 0,2."""
     samples: Annotated[int, Within(1, 100)] | None = None
     """How many candidates to draw and choose from. The default is 10; `fast` draws 1."""
-    steps: Annotated[int, Within(1, 2000)] = 2
+    steps: Annotated[int, Within(1, 2000)] = 1
     """Diffusion steps, up to 2000. More make the candidates differ more."""
     seed: Annotated[int, Within(0, 2**63 - 1)] = 0
     """The same seed gives the same result."""

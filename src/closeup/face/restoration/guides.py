@@ -7,22 +7,33 @@ import numpy as np
 
 from closeup.arrays import Floats, RgbFloat
 from closeup.face.appearance.inference import Appearance, infer_appearance
+from closeup.face.appearance.parsing import Region
 from closeup.face.appearance.prior import load_appearance_model
 from closeup.face.morphable.encoder import Reconstructor
 from closeup.face.morphable.pose import HeadFit
 from closeup.face.network_inputs import render_strength
 from closeup.face.restoration.estimate import Estimate
 from closeup.face.restoration.protocol import FaceCrop
-from closeup.imaging.filters import grey
+from closeup.imaging.filters import blur, grey
 from closeup.options.common import CommonOptions
 from closeup.options.face import PortraitOptions
 
 type Render = Annotated[Floats, "2 H W"]
 """A face in grey, and how far it covers each pixel."""
 
-_CELLS_A_PIXEL, _MOST_CELLS = 1.3, 64
+_CELLS_A_PIXEL, _MOST_CELLS = 1.8, 64
 _NOISE = 0.04
+_CLEAR_UNCERTAINTY = 0.012  # the landmarks' usual one on a clean face
+_FEWEST_PIXELS = 6
 _TRUNCATION = 0.4  # Draws are pulled this near to the mean, since a Gaussian's tails are no faces.
+_SHARPENING, _SOFTNESS = 0.6, 1.6  # A basis of imperfectly aligned faces is so many texels soft.
+
+
+def legible_resolution(crop: FaceCrop, resolution: int) -> int:
+    """How many pixels across tell of the face. Where the encoder cannot place the features, the
+    estimator has sharpened noise, and the prior must win over more of it."""
+    share = min(1, _CLEAR_UNCERTAINTY / crop.prediction.uncertainty) ** 1.3
+    return max(round(share * resolution), _FEWEST_PIXELS)
 
 
 def draw_renders(
@@ -36,7 +47,11 @@ def draw_renders(
         draws = [appearance.draw(np.random.default_rng([options.seed, n, 1])) for n in range(count)]
         codes = mean + _TRUNCATION * (np.array(draws) - mean)
     cover = appearance.cover * render_strength(len(estimate.small))
-    return [np.stack([appearance.render(grey(m)), cover]) for m in appearance.maps(codes)]
+    maps = (
+        each + _SHARPENING * (each - blur(each, _SOFTNESS))
+        for each in map(grey, appearance.maps(codes))
+    )
+    return [np.stack([appearance.render(each), cover]) for each in maps]
 
 
 def appearance_in(
@@ -44,7 +59,9 @@ def appearance_in(
 ) -> Appearance:
     """The posterior, given a portrait of the crop that is true to `resolution` pixels across."""
     # The parser is unsure of every pixel of a blurred face, so only a clear verdict hides one.
-    visible = cv2.resize(np.clip(2.5 * crop.parsing.visible - 0.4, 0, 1), portrait.shape[:2])
-    cells = min(round(_CELLS_A_PIXEL * resolution), _MOST_CELLS)
+    hidden = crop.parsing.covered + crop.parsing.of(Region.BACKGROUND) / 2
+    layers = np.clip(1.9 - 2.5 * hidden, 0, 1), crop.inside.astype(np.float32)
+    visible = np.multiply(*(cv2.resize(layer, portrait.shape[:2]) for layer in layers))
+    cells = min(round(_CELLS_A_PIXEL * legible_resolution(crop, resolution)), _MOST_CELLS)
     model, head = load_appearance_model(options.models), Reconstructor(options).model
     return infer_appearance(model, head, portrait, fit, visible, cells, _NOISE)

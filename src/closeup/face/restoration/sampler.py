@@ -15,8 +15,8 @@ import numpy as np
 from closeup.arrays import Floats, Rgb8, RgbFloat
 from closeup.face.network_inputs import PORTRAIT_SIZE, render_strength
 from closeup.face.restoration.diffusion import sample, sampling_levels
-from closeup.face.restoration.estimate import Estimate, estimate_portrait, unflipped
-from closeup.face.restoration.guides import Render, draw_renders
+from closeup.face.restoration.estimate import estimate_portrait, unflipped
+from closeup.face.restoration.guides import Render, draw_renders, legible_resolution
 from closeup.face.restoration.protocol import FaceCrop
 from closeup.geometry.parallel import ahead
 from closeup.imaging.resample import resize
@@ -47,9 +47,14 @@ class DiffusionRestorer:
         # A blender works only on the features of the estimator that it was trained with, and
         # weights of format 1 have none.
         path = denoiser.path.with_name("restorer-blender.onnx")
-        guided = path.exists() and render_strength(len(estimate.small)) > 0
+        resolution = len(estimate.small)
+        guided = path.exists() and render_strength(resolution) > 0
         blender = open_network(path, options.device) if guided else None
         renders = draw_renders(crop, estimate, count, options) if blender else []
+
+        legible = legible_resolution(crop, resolution) if blender else resolution
+        # Half of the drawn face would leave half of the estimate's blobs, so it fades out last.
+        face_share = min(1, 2 * (1 - options.fidelity))
 
         def draw(number: int) -> Rgb8:
             side = number % len(estimate.flips)
@@ -63,9 +68,11 @@ class DiffusionRestorer:
                 sampling_levels(options.steps),
                 np.random.default_rng([options.seed, number]),
             )
-            drawn = unflipped((given["mean"] + given["spread"] * residual)[0], flip)
-            detail = _unseen_by_the_camera(drawn - estimate.mean, estimate)
-            return estimate.finish(estimate.mean + (1 - options.fidelity) * detail)
+            face = _finer_than(unflipped(given["mean"][0], flip) - estimate.mean, legible)
+            detail = _finer_than(unflipped((given["spread"] * residual)[0], flip), resolution)
+            return estimate.finish(
+                estimate.mean + face_share * face + (1 - options.fidelity) * detail
+            )
 
         return list(ahead(draw, range(count)))
 
@@ -81,8 +88,8 @@ def _denoise(network: Network, features: Planes, noisy: Planes, alpha_bar: float
     return network(noisy=noisy, alpha_bar=np.array([alpha_bar]), features=features)["clean"]
 
 
-def _unseen_by_the_camera(detail: RgbFloat, estimate: Estimate) -> RgbFloat:
+def _finer_than(detail: RgbFloat, resolution: int) -> RgbFloat:
     """Invented detail without the broad part of it, which would contradict the input."""
-    size = min(len(estimate.small), PORTRAIT_SIZE // 2)
+    size = min(resolution, PORTRAIT_SIZE // 2)
     seen = cv2.GaussianBlur(resize(detail, size, size), (0, 0), 0.7)
     return detail - resize(seen, PORTRAIT_SIZE, PORTRAIT_SIZE)

@@ -29,7 +29,7 @@ from closeup.training.restorer.network import FEATURES, Restorer
 
 _SOFT_CROP = 110
 _FAITHFULNESS = 2.5  # against the detail's losses, which pull on the same features
-_SAMPLING_STEPS = 2  # for the sheet
+_SAMPLING_STEPS = 1  # for the sheet
 _GENERATED = 0.4  # what a generated face counts for: its contrast is harsher than a photo's
 _STRIDE = 8  # of the parts, in portrait pixels
 # Mostly windows on the face: more faces for the same work. Whole portraits teach the borders.
