@@ -64,7 +64,7 @@ class FaceCrop:
         if turns % 4 == 0:
             return self
         middle = [(self.side - 1) / 2] * 2
-        pixels, inside = (np.rot90(each, turns).copy() for each in (self.pixels, self.inside))
+        pixels, inside = np.rot90(self.pixels, turns).copy(), np.rot90(self.inside, turns).copy()
         prediction = self.prediction.transformed(framing(middle, 1, 90 * turns, self.side))
         return replace(self, pixels=pixels, prediction=prediction, inside=inside)
 

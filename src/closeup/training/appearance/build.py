@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from scipy.cluster.vq import kmeans2
 
-from closeup.arrays import Floats, Plane
+from closeup.arrays import Floats, Integers, Plane, RgbFloat
 from closeup.face.appearance.chart import MAP_SIZE, Chart
 from closeup.face.appearance.prior import AppearanceModel
 from closeup.face.morphable.model import HeadModel
@@ -27,7 +27,7 @@ def build_model(examples: Examples, head: HeadModel, chart: Chart, seed: int) ->
     rng, weights = np.random.default_rng(seed), examples.weights.astype(np.float32)
     people = len({photo.person for photo in examples.photos})
     count = max(3, min(_MOST_MAPS, people // _PEOPLE_A_MAP))
-    mean = np.tensordot(weights, examples.maps, 1)
+    mean: RgbFloat = np.tensordot(weights, examples.maps, 1).astype(np.float32)
     mean = (mean + mean[:, ::-1]) / 2
     emphasis = _emphasis(head, chart)
     codes, bases, parities = [], [], []
@@ -76,22 +76,22 @@ def _principal_scores(rows: Rows, weights: Floats, count: int, rng: np.random.Ge
     """Each row's first principal components at unit variance (Halko et al. 2011, algorithm 4.4)."""
     root = np.sqrt(weights)[:, None]
     rows = rows * root
-    span = rng.standard_normal((len(rows), min(count + 40, len(rows))), np.float32)
+    span: Rows = rng.standard_normal((len(rows), min(count + 40, len(rows))), np.float32)
     for _ in range(3):
         span = np.linalg.qr(rows @ (rows.T @ span))[0]
     narrow = span.T @ rows
     return span @ np.linalg.eigh(narrow @ narrow.T)[1][:, : -count - 1 : -1] / root
 
 
-def _kinds(points: Rows, count: int, rng: np.random.Generator) -> np.ndarray:
+def _kinds(points: Rows, count: int, rng: np.random.Generator) -> Integers:
     """Clusters by k-means. One too small to hide its members in is shared out among the rest."""
     centres, kind = kmeans2(points, count, 25, minit="points", rng=rng)
     sizes = np.bincount(kind, minlength=count)
-    centres = centres[sizes >= min(_PEOPLE_A_KIND, sizes.max())]
+    centres = centres[sizes >= min(_PEOPLE_A_KIND, int(sizes.max()))]
     return np.argmin(np.sum(centres**2, axis=1) - 2 * points @ centres.T, axis=1)
 
 
-def _mixture(codes: Rows, conditions: Rows, weights: Floats, kind: np.ndarray) -> tuple:
+def _mixture(codes: Rows, conditions: Rows, weights: Floats, kind: Integers) -> tuple:
     """The fields of `AppearanceModel` from `shares` on."""
     members = (kind == np.arange(kind.max() + 1)[:, None]) * weights
     shares = members.sum(axis=1)

@@ -60,9 +60,8 @@ def make_examples(
         )
     some = [each for each, photo in zip(seen, chosen, strict=True) if not photo.held_out]
     some = some[:: 1 + len(some) // 300]
-    mean = sum(w[..., None] * (m + BLACK) for m, w in some) / (
-        sum(w for _, w in some)[..., None] + np.float32(1e-3)
-    )
+    colours, shown = map(np.array, zip(*some, strict=True))
+    mean = np.average(colours + BLACK, 0, (shown[..., None] + 1e-3).repeat(3, axis=3))
     mean = np.maximum((mean + mean[:, ::-1]) / 2, BLACK)
     mean /= mean[chart.cover == 1].mean(axis=0)
     maps, rows = np.empty((len(seen), *mean.shape), np.float32), []
@@ -128,7 +127,7 @@ def _balanced(photos: Sequence[Photo], lightness: Vector) -> Vector:
     _, person, views = np.unique(
         [p.person for p in photos], return_inverse=True, return_counts=True
     )
-    counts, edges = np.histogram(lightness, 8, np.quantile(lightness, [0.02, 0.98]))
+    counts, edges = np.histogram(lightness, 8, tuple(np.quantile(lightness, [0.02, 0.98])))
     alike = counts[np.digitize(lightness, edges[1:-1])]
     scales = np.array([min(p.label.head.scale, _SHARP) for p in photos if p.label.head])
     weights = scales**2 / np.sqrt(views[person] * (alike + 0.1 * counts.mean()))
