@@ -21,6 +21,8 @@ STUDIO, PAPER = CaptureOptions(), CaptureOptions(method="srat")
 HARDER = {
     "Closeup, stills lit 15% from the side": {"side_light": 0.15},
     "Closeup, calibration 2 px off": {"misalignment": 2.0},
+    "Closeup, mesh 1 cm off and rough masks": {"mesh_error": 0.006, "masks": True, "mask_error": 3},
+    "Closeup, highlights": {"gloss": 0.3},
 }
 
 

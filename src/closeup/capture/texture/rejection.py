@@ -14,6 +14,7 @@ from closeup.imaging.filters import blur
 _ROUNDS = 3
 _TOLERANCE = 0.08, 0.25  # the least and the most, in sRGB, whatever the views' usual disagreement
 _HIGHLIGHT = 4.0  # A highlight adds white, so what all three channels have gained counts more.
+_WHITEST = 0.06  # Any more would side with dark things that stand before a bright performer.
 _BINS = 20  # for each channel of a colour histogram
 _FRINGE = 0.03  # of the performer's size: how far inside its outline the backdrop may reach
 
@@ -60,7 +61,7 @@ def _misfit(draft: Draft, render: RgbFloat) -> Plane:
     half = max(1, width // 2), max(1, height // 2)
     difference = blur(cv2.resize(difference, half, interpolation=cv2.INTER_AREA), draft.size / 700)
     squares = cv2.transform(difference * difference, np.full((1, 3), 1 / 3))
-    squares += _HIGHLIGHT * np.maximum(np.minimum.reduce(cv2.split(difference)), 0) ** 2
+    squares += _HIGHLIGHT * np.minimum.reduce(cv2.split(difference)).clip(0, _WHITEST) ** 2
     return cv2.resize(blur(squares, max(0.7, draft.size / 600)), (width, height))
 
 
