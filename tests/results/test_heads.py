@@ -28,6 +28,15 @@ def inside(landmarks, shape):
     return cv2.fillConvexPoly(np.zeros(shape[:2], np.uint8), hull, 1) > 0
 
 
+def assert_head_looks_like(photo, face, folder, least=0.7):
+    head = read_mesh(folder / "head.obj")
+    camera = Camera(*photo.shape[1::-1], *(np.array(face["camera"][key]) for key in "KRt"))
+    picture, alpha = render(head.mesh, [a.rgb for a in head.read_atlases()], camera, supersample=3)
+    features = inside(face["landmarks"][17:], photo.shape) & (alpha == 1)
+    assert correlation(picture[features], photo[features]) > least
+    assert hue(picture[features]) == pytest.approx(hue(photo[features]), abs=0.03)
+
+
 @pytest.fixture(scope="module")
 def made(astronaut, tmp_path_factory):
     """A photo with a face of 59 px, that face's entry in `faces.json`, and its folder."""
@@ -40,13 +49,30 @@ def made(astronaut, tmp_path_factory):
 
 
 def test_the_head_seen_through_its_camera_looks_like_the_photo(made):
-    photo, face, folder = made
-    head = read_mesh(folder / "head.obj")
-    camera = Camera(144, 144, *(np.array(face["camera"][key]) for key in "KRt"))
-    picture, _ = render(head.mesh, [a.rgb for a in head.read_atlases()], camera, supersample=3)
-    features = inside(face["landmarks"][17:], photo.shape)
-    assert correlation(picture[features], photo[features]) > 0.7
-    assert hue(picture[features]) == pytest.approx(hue(photo[features]), abs=0.03)
+    assert_head_looks_like(*made)
+
+
+def test_real_heads_at_all_angles_lie_on_their_faces_and_look_like_them(shared_data, tmp_path):
+    folder = shared_data / "test/aflw2000"
+    truths = json.loads((folder / "truth.json").read_bytes())
+    names = sorted(truths, key=lambda name: truths[name]["pitch_yaw_roll"][1])[25::30]
+    (tmp_path / "in").mkdir()
+    examples = []
+    for number, name in enumerate(names):
+        points = np.array(truths[name]["landmarks"])[:, :2]
+        zoom = 1.75 * np.sqrt(np.ptp(points, axis=0).prod()) / 72  # for a face of 41 px
+        corner = (points.min(axis=0) + points.max(axis=0)) / 2 - 35.5 * zoom
+        soft = cv2.GaussianBlur(read_picture(folder / name).rgb, (0, 0), zoom / 2.5)
+        photo = cv2.warpAffine(soft, np.c_[np.eye(2), -corner] / zoom, (72, 72))
+        write_picture(tmp_path / f"in/{number}.png", photo)
+        examples.append((photo, (points - corner) / zoom))
+    flags = ["-o", str(tmp_path / "out"), "--aligned", "--quality", "fast"]
+    assert main(["face", str(tmp_path / "in"), *flags]) == 0
+    for number, (photo, points) in enumerate(examples):
+        (face,) = json.loads((tmp_path / f"out/{number}/faces.json").read_bytes())["faces"]
+        assert np.linalg.norm(face["landmarks"] - points, axis=1)[27:].mean() < 2.5
+        # Eyes and teeth are modelled, and in a small face they are much of the contrast.
+        assert_head_looks_like(photo, face, tmp_path / f"out/{number}/face-00", least=0.5)
 
 
 def test_the_textured_render_looks_like_the_portrait(made):

@@ -8,11 +8,13 @@ import pytest
 from closeup import CaptureOptions, capture_take, read_mesh, read_picture, write_picture
 from closeup.capture.simulate.performer import performer_atlas
 from closeup.cli.main import main
+from closeup.formats.calibration.read import read_cameras
 from closeup.formats.glb_write import write_glb
 from closeup.formats.obj_write import write_obj
 from closeup.formats.video import Frame, video_info
 from closeup.formats.video_write import write_video
 from closeup.geometry.islands import island_mask
+from closeup.geometry.rasterise import rasterise
 from closeup.imaging.measure import ciede2000
 from closeup.imaging.resample import bicubic
 from closeup.report import capture_figures
@@ -20,11 +22,24 @@ from closeup.report import capture_figures
 FAST = CaptureOptions(quality="fast")
 
 
-def error(mesh_path):
+def error(mesh_path, where=True):
     """CIEDE2000 from the true atlas, at a size where colour matters and detail does not."""
     source = read_mesh(mesh_path)
     ours, true = (bicubic(a, 96, 96) for a in (source.read_atlases()[0].rgb, performer_atlas(384)))
-    return ciede2000(ours, true, island_mask(source.mesh, 96, 96))
+    return ciede2000(ours, true, island_mask(source.mesh, 96, 96) & where)
+
+
+def seen_texels(mesh_path, cameras):
+    """An eighth of the performer's texels lie under a sole or inside another part of the body.
+
+    Nothing in the take shows their colours, yet they hold a third of the whole atlas's error.
+    """
+    mesh, seen = read_mesh(mesh_path).mesh, np.zeros((96, 96), bool)
+    for camera in cameras:
+        raster = rasterise(mesh, camera.scaled(3))
+        u, v = raster.interpolate_corners(mesh.uv_corners())[raster.covered].T
+        seen[(96 - 96 * v).astype(int).clip(0, 95), (96 * u).astype(int).clip(0, 95)] = True
+    return seen
 
 
 def test_a_take_comes_out_larger_truer_and_otherwise_as_it_was(master, tmp_path, monkeypatch):
@@ -36,7 +51,10 @@ def test_a_take_comes_out_larger_truer_and_otherwise_as_it_was(master, tmp_path,
     for name in ("mesh-f0001.obj", "mesh-f0001.mtl"):
         assert (out / "meshes" / name).read_bytes() == (master / "meshes" / name).read_bytes()
     assert read_picture(out / "meshes" / "mesh-f0001.png").rgb.shape == (384, 384, 3)
-    assert error(out / "glb" / "mesh-f0001.glb") < 0.6 * error(master / "meshes" / "mesh-f0001.obj")
+    before, after = master / "meshes" / "mesh-f0001.obj", out / "glb" / "mesh-f0001.glb"
+    seen = seen_texels(before, read_cameras(master / "cameras.json"))
+    assert error(after, seen) < 0.5 * error(before, seen)
+    assert error(after) < 0.6 * error(before)
     assert sorted(cube.stem for cube in (out / "luts").iterdir()) == [f"cam0{i}" for i in range(8)]
     assert video_info(out / "turntable.mp4").frames == 3
     report = json.loads((out / "report.json").read_text())
