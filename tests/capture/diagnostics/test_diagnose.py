@@ -65,6 +65,13 @@ def test_swapped_cameras_are_named(studio, with_cameras):
     np.testing.assert_array_equal(found[0].mended.R, first.R)
 
 
+def test_a_small_error_that_is_another_cameras_pose_is_a_swap(relief, with_cameras):
+    true = relief.views[1].camera
+    near = Correction.of(roll=0.03, aim=(0.005, 0)).apply(true)
+    found = diagnose(with_cameras(relief, {1: near}), [near, replace(true, name="spare")])
+    assert "fit camera spare; swap" in found["cam1"].verdict
+
+
 def test_a_picture_of_something_else_is_wrong(relief):
     views = [*relief.views[:2], replace(relief.views[2], picture=relief.views[2].picture[::-1])]
     found = verdicts(replace(relief, views=views))[2]

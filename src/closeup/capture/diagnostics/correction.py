@@ -55,4 +55,5 @@ def jacobian(camera: Camera, points: Points3) -> Annotated[Floats, "N 2 9"]:
 def pixels_apart(first: Camera, second: Camera, points: Points3) -> float:
     """The RMS distance between two cameras' pixels of the same points."""
     gaps = first.project(points) - second.project(points)
-    return float(np.sqrt(2 * np.nanmean(gaps**2)))
+    seen = np.isfinite(gaps)
+    return float(np.sqrt(2 * np.mean(gaps[seen] ** 2))) if seen.any() else np.inf

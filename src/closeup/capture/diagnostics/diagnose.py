@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from closeup.arrays import Points3
 from closeup.capture.diagnostics.adjust import Estimate
 from closeup.capture.diagnostics.correction import PARTS, pixels_apart
-from closeup.capture.diagnostics.mistakes import Mistake, find_mistakes
+from closeup.capture.diagnostics.mistakes import Mistake, find_mistakes, swaps
 from closeup.capture.diagnostics.refine import estimate_cameras, matters, points_in_view
 from closeup.capture.diagnostics.support import Rig, Support
 from closeup.capture.scene import Scene
@@ -18,6 +18,7 @@ from closeup.geometry.mesh import Mesh
 
 _HIDDEN = 0.015  # of the performer's size: if such an error could go unnoticed, there is no verdict
 _DEVIATIONS = 3
+_SAME = 0.1  # of the way that a repair moves a camera
 
 
 @dataclass(frozen=True)
@@ -42,18 +43,17 @@ def diagnose(scene: Scene, cameras: Sequence[Camera] = ()) -> dict[str, Diagnosi
         if (name := view.camera.name) in mistakes or supports[name].usable
     }
     views = [
-        replace(v, camera=starts[v.camera.name].camera)
-        for v in scene.views
-        if v.camera.name in starts
+        replace(view, camera=start.camera)
+        for view in scene.views
+        if (start := starts.get(view.camera.name))
     ]
-    estimates = estimate_cameras(
-        [replace(scene, views=views)], {n: each.rough for n, each in starts.items()}
-    )
+    rough = {name: start.rough for name, start in starts.items()}
+    estimates = estimate_cameras([replace(scene, views=views)], rough)
     found = {}
     for view in scene.views:
         name = view.camera.name
         if name in starts:
-            found[name] = _judge(scene.mesh, starts[name], estimates.get(name, Estimate()))
+            found[name] = _judge(scene.mesh, starts[name], estimates.get(name, Estimate()), cameras)
         else:
             found[name] = _unexplained(supports[name], refuted=bool(starts or scene.atlases))
         if fit := supports[name].fit:
@@ -61,14 +61,19 @@ def diagnose(scene: Scene, cameras: Sequence[Camera] = ()) -> dict[str, Diagnosi
     return found
 
 
-def _judge(mesh: Mesh, start: Mistake, estimate: Estimate) -> Diagnosis:
+def _judge(mesh: Mesh, start: Mistake, estimate: Estimate, cameras: Sequence[Camera]) -> Diagnosis:
     stated, remedies = start.camera, [start.remedy] * bool(start.remedy)
     points, size = points_in_view(mesh, start.rough.apply(stated))
     doubt = _DEVIATIONS * estimate.uncertainty * size
     mended = estimate.repair.apply(stated)
     if matters(mesh, stated, estimate.repair):
+        offset = pixels_apart(stated, mended, points)
+        # Near neighbours that were swapped pass for two small errors.
+        for swap in swaps(stated, cameras):
+            if pixels_apart(swap.camera, mended, points) < _SAME * offset:
+                return Diagnosis(False, True, swap.remedy, None, offset, swap.camera)
         verdict = "; and ".join(remedies + _describe(stated, mended, set(estimate.faults), points))
-        return Diagnosis(False, True, verdict, None, pixels_apart(stated, mended, points), mended)
+        return Diagnosis(False, True, verdict, None, offset, mended)
     if remedies:
         return Diagnosis(False, True, start.remedy, None, None, stated)
     if estimate.uncertainty > _HIDDEN / _DEVIATIONS:

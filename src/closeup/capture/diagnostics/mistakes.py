@@ -98,6 +98,11 @@ def _own_mistakes(scene: Scene, view: View, others: Sequence[Camera]) -> Iterato
     if camera.distortion is not None:
         remedy = "its pictures are undistorted already; drop its distortion"
         yield Mistake(replace(camera, distortion=None), remedy)
+    yield from swaps(camera, others)
+
+
+def swaps(camera: Camera, others: Sequence[Camera]) -> Iterator[Mistake]:
+    """The camera in the place of each other one that takes pictures of its size."""
     for other in others:
         if other.name != camera.name and (other.width, other.height) == (
             camera.width,
