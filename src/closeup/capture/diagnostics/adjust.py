@@ -2,13 +2,12 @@
 
 The offsets are linear in each camera's correction and in a smooth error of the mesh along its
 normals. The mesh's error is integrated out, so what it could explain is no evidence against a
-camera. Each part of a correction is then either negligible or large, a spike-and-slab prior
-(Mitchell and Beauchamp 1988), and the parts that the evidence needs are what is wrong.
+camera. `faults` then decides what is wrong with each.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import compress, product
+from itertools import compress
 from typing import Annotated
 
 import numpy as np
@@ -19,27 +18,17 @@ from scipy.spatial import KDTree
 
 from closeup.arrays import Floats, Integers, Points3, Vector
 from closeup.capture.diagnostics.correction import PARTS, UNKNOWNS, Correction
+from closeup.capture.diagnostics.faults import LARGE, choose_faults
 from closeup.capture.diagnostics.matches import REACH
 from closeup.capture.diagnostics.offsets import Offsets
 
 # Deviations, as shares of the performer's size.
-_NEGLIGIBLE = 0.0008
-_LARGE = 0.04
 _SMOOTH_ERRORS = {"along": (0.001, 0.01), "outline": (0.004, 0.005)}  # usually from, and to
-_NEGLIGIBLE_PIXELS = 0.4  # if that is more
-# Nats of evidence that each fault must bring. Where two look alike, the commoner is named.
-_COSTS = {"focal": 1.5, "roll": 1.5, "aim": 3, "principal_point": 4, "position": 5}
 _LEAST_OUTLINE_PIXELS = 0.8
 _SLIP = 0.6  # of an outline's smooth error
 _CAUCHY = 2.4  # deviations
 _NEAREST_KNOTS = 4
 _OUTLINE_KNOTS = 24
-_SHIFTS = ((), ("aim",), ("principal_point",), ("position",), ("aim", "position"))
-_FAULTS = [sum(each, ()) for each in product(_SHIFTS, ((), ("roll",)), ((), ("focal",)))]
-_IS_LARGE = np.array(
-    [[any(n in PARTS[part] for part in fault) for n in range(UNKNOWNS)] for fault in _FAULTS]
-)
-_TESTED = [*PARTS["aim"], *PARTS["roll"], *PARTS["focal"]]
 
 type Rows = Annotated[NDArray[np.bool_], "N"]
 
@@ -51,7 +40,7 @@ class Estimate:
     correction: Correction = field(default_factory=Correction)
     faults: tuple[str, ...] = ()  # the parts of the correction that are not negligible
     repair: Correction = field(default_factory=Correction)  # of those, if all else stays as it is
-    uncertainty: float = _LARGE  # of its aim, roll or zoom, as a share of the performer's size
+    uncertainty: float = LARGE  # of its aim, roll or zoom, as a share of the performer's size
     evidence: frozenset[str] = frozenset()  # the kinds of offset that agreed on it
 
 
@@ -80,17 +69,13 @@ def adjust(
     scales = np.array([units[name] for name in start])
     current = np.array([each.values for each in start.values()]) / scales
     information, pull, evidence = _Problem(frames, list(start), scales).solve(current.ravel())
-    negligible = np.array([max(_NEGLIGIBLE, _NEGLIGIBLE_PIXELS / sizes[name]) for name in start])
-    chosen, mean, deviations = _choose_faults(information, pull, negligible)
-    free, repairs = _IS_LARGE[chosen].ravel(), np.zeros(scales.shape)
-    normal = information[free][:, free] + np.eye(free.sum()) / _LARGE**2
-    repairs.flat[free] = np.linalg.solve(normal, pull[free])
+    found = choose_faults(information, pull, np.array([sizes[name] for name in start]))
     return {
         name: Estimate(
-            Correction(mean[n] * scales[n]),
-            _FAULTS[chosen[n]],
-            Correction(repairs[n] * scales[n]),
-            deviations[n],
+            Correction(found.likeliest[n] * scales[n]),
+            found.parts[n],
+            Correction(found.repairs[n] * scales[n]),
+            float(found.deviations[n]),
             evidence[name],
         )
         for n, name in enumerate(start)
@@ -138,14 +123,14 @@ class _Problem:
             mimicked = factor.solve(coupling)
             information = (cameras.T @ weighted).toarray() - coupling.T @ mimicked
             pull = weighted.T @ wanted - mimicked.T @ (errors.T @ (weights * wanted))
-            free = np.linalg.solve(information + np.eye(len(pull)) / _LARGE**2, pull)
+            free = np.linalg.solve(information + np.eye(len(pull)) / LARGE**2, pull)
             after_cameras = wanted - cameras @ free
             left = after_cameras - errors @ factor.solve(errors.T @ (weights * after_cameras))
             if step == 3:
                 agreed = self._agreed(after_cameras)
                 valid = np.repeat(agreed, self._lengths)
         groups = list(compress(self._groups, agreed))
-        evidence = {
+        evidence: dict[str, frozenset[str]] = {
             name: frozenset(group.kind for group in groups if name in group.jacobians)
             for name in self._names
         }
@@ -181,10 +166,10 @@ class _Problem:
         parts = np.split(np.abs(left), np.cumsum(self._lengths)[:-1])
         for number, (group, part) in enumerate(zip(self._groups, parts, strict=True)):
             if group.kind == "outline":
-                agreed.append(np.mean(part < REACH / 5) > 0.45)
+                agreed.append(float(np.mean(part < REACH / 5)) > 0.45)
             else:  # A pair of views is judged across the epipolar lines, which come second.
                 across = parts[number + (group.kind == "along")]
-                agreed.append(np.mean(across < REACH / 8) > 0.35)
+                agreed.append(float(np.mean(across < REACH / 8)) > 0.35)
         return agreed
 
 
@@ -229,35 +214,3 @@ def _smooth_basis(points: Points3, knots: Points3) -> tuple[Floats, Integers]:
 def _spread(values: Vector) -> float:
     """A deviation that ignores outliers."""
     return 1.48 * float(np.median(np.abs(values))) if len(values) else 0.0
-
-
-def _choose_faults(
-    information: Floats, pull: Vector, negligible: Vector
-) -> tuple[Integers, Annotated[Floats, "N 9"], list[float]]:
-    """Change one camera's faults at a time, for as long as the evidence rises."""
-    count = len(pull) // UNKNOWNS
-    precisions = np.where(_IS_LARGE, _LARGE, negligible[:, None, None]) ** -2.0
-    costs = np.array([sum(_COSTS[part] for part in fault) for fault in _FAULTS])
-    chosen, each = np.zeros(count, int), np.arange(count)
-    covariance = np.linalg.inv(information + np.diag(precisions[:, 0].ravel()))
-    # Each value's deviation if it alone were set free.
-    freed = 1 / covariance.diagonal().reshape(count, UNKNOWNS) - precisions[:, 0]
-    deviations = freed[:, _TESTED].min(axis=1).clip(_LARGE**-2) ** -0.5
-    for _ in range(4 * count + 1):
-        mean = (covariance @ pull).reshape(count, UNKNOWNS)
-        blocks = covariance.reshape(count, UNKNOWNS, count, UNKNOWNS)[each, :, each]
-        # For each camera and choice, the change of the prior's precision, and by Woodbury's
-        # identity that of the log evidence.
-        change = precisions - precisions[each, chosen, None]
-        system = np.eye(UNKNOWNS) + change[..., None] * blocks[:, None]
-        update = np.linalg.solve(system, change[..., None] * np.eye(UNKNOWNS))
-        gains = -np.einsum("ci,cfij,cj->cf", mean, update, mean) - np.linalg.slogdet(system)[1]
-        gains += np.log(precisions / precisions[each, chosen, None]).sum(axis=2)
-        gains = gains / 2 - costs + costs[chosen, None]
-        camera, fault = np.unravel_index(gains.argmax(), gains.shape)
-        if gains[camera, fault] < 1e-3:
-            break
-        columns = covariance[:, UNKNOWNS * camera : UNKNOWNS * (camera + 1)]
-        covariance = covariance - columns @ update[camera, fault] @ columns.T
-        chosen[camera] = fault
-    return chosen, mean, deviations.tolist()

@@ -26,12 +26,14 @@ _FEWEST_OUTLINE_POINTS = 20
 _FEWEST_MATCHES = 8
 _FAINT_EDGE = 0.015  # of white, a pixel
 
+type Kind = Literal["outline", "along", "across"]
+
 
 @dataclass(frozen=True)
 class Offsets:
     """Distances in pixels, each along a direction of its own in one view."""
 
-    kind: Literal["outline", "along", "across"]
+    kind: Kind
     jacobians: dict[str, Annotated[Floats, "N 9"]]  # by the cameras that they depend on
     pixels: Vector
     deviations: Vector  # of the measurement alone
@@ -107,7 +109,8 @@ def _match_offsets(own: Sample, other: Sample) -> Iterator[Offsets]:
     levers = np.linalg.norm(transfer[..., 2], axis=1)
     angles = np.arctan2(transfer[:, 1, 2], transfer[:, 0, 2])
     moves = {own.camera.name: ours, other.camera.name: -transfer[..., :2] @ theirs}
-    for kind, turn in (("along", 0), ("across", np.pi / 2)):
+    turns: dict[Kind, float] = {"along": 0, "across": np.pi / 2}
+    for kind, turn in turns.items():
         way = np.stack([np.cos(angles + turn), np.sin(angles + turn)], axis=1)
         yield Offsets(
             kind,
