@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from closeup import View
 from closeup.capture.diagnostics.correction import Correction, pixels_apart
 from closeup.capture.diagnostics.diagnose import Diagnosis, agreed_cameras, diagnose
 
@@ -70,6 +71,15 @@ def test_a_small_error_that_is_another_cameras_pose_is_a_swap(relief, with_camer
     near = Correction.of(roll=0.03, aim=(0.005, 0)).apply(true)
     found = diagnose(with_cameras(relief, {1: near}), [near, replace(true, name="spare")])
     assert "fit camera spare; swap" in found["cam1"].verdict
+
+
+def test_a_mesh_that_fills_every_picture_is_judged_by_its_detail(relief):
+    inner = np.s_[70:186, 70:186]
+    views = [
+        View(view.picture[inner], view.camera.cropped(70, 70, 116, 116)) for view in relief.views
+    ]
+    found = verdicts(replace(relief, views=views))
+    assert all(each.right and each.certain for each in found), found
 
 
 def test_a_picture_of_something_else_is_wrong(relief):

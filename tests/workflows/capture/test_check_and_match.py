@@ -3,8 +3,20 @@ import json
 import numpy as np
 import pytest
 
-from closeup import apply_table, check_take, match_colour, read_picture, write_picture
+from closeup import (
+    CaptureOptions,
+    apply_table,
+    capture_take,
+    check_take,
+    match_colour,
+    read_mesh,
+    read_picture,
+    write_picture,
+)
+from closeup.capture.diagnostics.correction import Correction, pixels_apart
 from closeup.cli.main import main
+from closeup.formats.calibration.native import encode_cameras
+from closeup.formats.calibration.read import read_cameras
 from closeup.formats.cube import read_cube
 from closeup.imaging.measure import ciede2000
 from closeup.imaging.pictures import Picture, to_float, to_uint8
@@ -22,6 +34,18 @@ def test_check_passes_a_good_take_and_says_how_a_camera_is_wrong(take, tmp_path,
     (tmp_path / "out" / "mended-cameras.json").copy(take / "cameras.json")
     assert main(command) == 0
     assert not (tmp_path / "out" / "mended-cameras.json").exists()
+
+
+def test_capture_mends_a_rolled_camera_and_writes_the_calibration(take, tmp_path):
+    out = tmp_path / "out"
+    true = read_cameras(take / "cameras.json")
+    rolled = [Correction.of(roll=np.radians(3)).apply(true[0]), *true[1:]]
+    (take / "cameras.json").write_bytes(encode_cameras(rolled))
+    assert not capture_take(take, out, CaptureOptions(quality="fast", frames="0")).failures
+    assert list(json.loads((out / "report.json").read_bytes())["corrections"]) == ["cam00"]
+    points = read_mesh(take / "meshes/mesh-f0000.obj").mesh.vertices
+    mended = read_cameras(out / "calibration/mended-cameras.json")
+    assert all(pixels_apart(*pair, points) < 1 for pair in zip(mended, true, strict=True))
 
 
 @pytest.mark.parametrize("name", ["utrecht", "york"])

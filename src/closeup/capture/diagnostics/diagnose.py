@@ -17,6 +17,7 @@ from closeup.geometry.camera import Camera
 from closeup.geometry.mesh import Mesh
 
 _HIDDEN = 0.015  # of the performer's size: if such an error could go unnoticed, there is no verdict
+_HIDDEN_PIXELS = 3  # if that is more
 _DEVIATIONS = 3
 _SAME = 0.1  # of the way that a repair moves a camera
 
@@ -76,7 +77,7 @@ def _judge(mesh: Mesh, start: Mistake, estimate: Estimate, cameras: Sequence[Cam
         return Diagnosis(False, True, verdict, None, offset, mended)
     if remedies:
         return Diagnosis(False, True, start.remedy, None, None, stated)
-    if estimate.uncertainty > _HIDDEN / _DEVIATIONS:
+    if not estimate.evidence or doubt > max(_HIDDEN * size, _HIDDEN_PIXELS):
         verdict = "cannot tell: it fits roughly, but too little of its outline or detail is clear"
         return Diagnosis(True, False, verdict, None, None)
     offset = pixels_apart(stated, estimate.correction.apply(stated), points)
