@@ -30,13 +30,15 @@ from closeup.imaging.filters import masked_blur
 _MISFIT = np.array([0.4, 0.25, 0.25], np.float32)
 _OUTLIER = np.array([0.45, 0.2, 0.2], np.float32)
 _ROUNDS = 3
-_DEEPEST_SHADOW = 0.6
+_DEEPEST_SHADOW = 0.6  # in log brightness, two stops
+_HARD_AND_SOFT = 0.2, 0.13  # the mean deviation of log light over the face
+_MARKING_SIGMA = 8  # coarse texels
 _SHEEN = 0.15  # how far the highlights on dark skin lie above its tone
 _BEARD_DARKNESS = 0.12, 0.3  # the most that a shaven jaw is left with, and the least that is sure
 _BROW_TO_FOREHEAD = 10  # coarse texels
 _SHADOW_WIDTH = 9  # coarse texels, 11 mm: whatever is broader, on plain skin, is taken for light
 # How far real skin's tint strays from the usual for its brightness: paler, richer, and in hue.
-_PALER, _RICHER, _OTHER_HUE = 0.02, 0.16, 0.03
+_PALER, _RICHER, _OTHER_HUE = 0.02, 0.16, 0.04
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ class Separated:
     pattern: LogColour
     light: LogColour
     detail: LogColour
+    markings: LogColour
+    """The part of `light` that may be the skin's after all: alike on both sides, and not broad."""
     evenness: Plane
     """1 where the light is even enough for `detail` to be the skin's; 0 at a shadow's edge."""
 
@@ -69,7 +73,12 @@ def separate(
     broad = _broad_part(rest, weight * (1 - layout.brows) * (1 - layout.lips))
     brows = _more_brows(colour, pattern, weight * aligned, layout, prior)
     light += broad
-    return Separated(tone, pattern + brows, light, rest - broad - brows, _evenness(light))
+    level, where = light[..., 0], weight * layout.bare * layout.face + 1e-9
+    contrast = np.average(np.abs(level - np.average(level, weights=where)), weights=where)
+    softness = float(ramp(contrast, *_HARD_AND_SOFT))
+    markings = softness * _markings(light, weight, layout)
+    detail = rest - broad - brows
+    return Separated(tone, pattern + brows, light, detail, markings, _evenness(light, softness))
 
 
 def lit_tone(colour: LogColour, weight: Plane, otherwise: Vector3) -> Vector3:
@@ -95,7 +104,8 @@ def plausible_tone(tone: Vector3, prior: AlbedoPrior) -> Vector3:
     levels, *tints = prior.tones.T
     level = np.clip(tone[0], levels[0], levels[-1])
     usual = np.array([np.interp(level, levels, tint) for tint in tints])
-    richer = usual / np.linalg.norm(usual)
+    richer = prior.tones[1, 1:] / np.linalg.norm(prior.tones[1, 1:])
+    usual = usual @ richer * richer
     sideways = richer[::-1] * (-1, 1)
     along, across = (tone[1:] - usual) @ richer, (tone[1:] - usual) @ sideways
     tint = (
@@ -195,8 +205,17 @@ def _more_brows(
     return cv2.merge([-darker, 0 * darker, 0.03 * darker])
 
 
-def _evenness(light: LogColour) -> Plane:
+def _markings(light: LogColour, weight: Plane, layout: Layout) -> LogColour:
+    """Dark rings, blush and stubble. In hard light they cannot be told from shadows."""
+    known = ramp(blurred(weight + layout.modelled(0.003) * blurred(weight, 6), 2), 0.05, 0.3)
+    band = scaled(light - masked_blur(light, known + 1e-3, _MARKING_SIGMA, 4), known)
+    other = mirrored(band)
+    shared = np.clip(band, np.minimum(other, 0), np.maximum(other, 0))
+    return 0.3 * shared + 0.35 * (band + other)
+
+
+def _evenness(light: LogColour, softness: float) -> Plane:
     level = np.ascontiguousarray(light[..., 0])
     square = np.ones((7, 7), np.uint8)
     step = cv2.dilate(level, square) - cv2.erode(level, square)
-    return blurred(ramp(step, 0.45, 0.17) * ramp(level, -1.3, -0.5), 2)
+    return blurred(ramp(step - 0.2 * softness, 0.45, 0.17) * ramp(level, -1.3, -0.5), 2)

@@ -38,12 +38,12 @@ def iris_colour(
         across = 2000 * IRIS_RADIUS * view.resolution  # the photo's pixels
         sure = ramp(across, 4, 11) * ramp(view.fit.view_from_head[2, 2], 0.6, 0.9)
         for side, lids in enumerate(_EYES if sure else ()):
-            ring = _iris_pixels(view, points[lids], points[IBUG_LANDMARKS + side])
+            ring = _iris_pixels(view, points[lids], points[IBUG_LANDMARKS + side], correction)
             if len(ring) > 50:
                 # Lashes and the pupil are darker than the iris; glints and the white are lighter.
                 ranked = ring[np.argsort(ring[:, 0])]
                 colours.append(
-                    ranked[len(ring) // 6 : 2 * len(ring) // 3].mean(axis=0) + correction
+                    ranked[len(ring) // 6 : 2 * len(ring) // 3].mean(axis=0)
                 )
                 weights.append(sure * min(len(ring) / 150, 1) ** 2)
     level, red, green = np.average(colours, axis=0, weights=weights)
@@ -55,7 +55,7 @@ def iris_colour(
 
 
 def _iris_pixels(
-    view: HeadView, lids: Annotated[Floats, "6 2"], pupil: Annotated[Floats, "2"]
+    view: HeadView, lids: Annotated[Floats, "6 2"], pupil: Annotated[Floats, "2"], correction: Vector3
 ) -> Annotated[Floats, "N 3"]:
     """The log colours of what shows of one iris. It is sought, as the fitted gaze may be off."""
     zoom = _PATCH / (_PATCH_WIDTH * view.fit.scale)
@@ -78,8 +78,12 @@ def _iris_pixels(
     if not ring.any():
         return colour[ring]
     # An eye that is shut, or looks down, shows only its lid, which has no white beside it.
-    white = np.quantile(colour[..., 0][opening > 0], 0.9)
-    return colour[ring & (white - np.median(colour[..., 0][ring]) > _IRIS_CONTRAST)]
+    shown = colour[opening > 0]
+    white = shown[shown[:, 0] >= np.quantile(shown[:, 0], 0.85)].mean(axis=0)
+    ring &= white[0] - np.median(colour[..., 0][ring]) > _IRIS_CONTRAST
+    # The white tells the colour of the light, though a blur mixes some skin into it.
+    cast = np.clip(white - to_log(_WHITE) + correction, -0.2, 0.2) * (0, 0.5, 0.5)
+    return colour[ring] + correction - cast
 
 
 def paint_eyes(places: Annotated[Floats, "N 3"], iris: Vector3) -> Annotated[Floats, "N 3"]:

@@ -27,14 +27,16 @@ from closeup.face.appearance.delight import Separated, plausible_tone, separate,
 from closeup.face.appearance.eyes import iris_colour
 from closeup.face.appearance.fine_paint import fine_paint
 from closeup.face.appearance.scalp import Scalp, paint_scalp, refine_hairline
-from closeup.face.appearance.views import HeadView, Unwrapped, is_monochrome, unwrap_views
+from closeup.face.appearance.views import HeadView, Unwrapped, is_monochrome, underexposure, unwrap_views
 from closeup.face.morphable.model import HeadModel
 from closeup.geometry.fill import fill_holes
+from closeup.imaging.filters import masked_blur
 
 _BAKED_SIZE, _BAKED_RESOLUTION = 512, 1.4  # that many texels hold that many pixels a millimetre
-_SKIN_DETAIL = 0.03  # the mean size of the detail of clean, plain skin, in log brightness
+_INFERRED_SHARE = 0.6  # more would bring back the shadows of a small face
+_SKIN_DETAIL = 0.05  # the mean size of the detail of clean, plain skin, in log brightness
 # In log brightness. Skin has dark marks, but bright ones are glints.
-_DARKEST_DETAIL, _BRIGHTEST_DETAIL = 0.9, 0.1
+_DARKEST_DETAIL, _BRIGHTEST_DETAIL = 0.9, 0.2
 
 
 @dataclass(frozen=True)
@@ -53,23 +55,32 @@ class HeadTexture:
 
 
 def texture_head(
-    model: HeadModel, prior: AlbedoPrior, views: Sequence[HeadView], size: int
+    model: HeadModel, prior: AlbedoPrior, views: Sequence[HeadView], size: int, inferred: tuple[RgbFloat, Plane] | None = None
 ) -> HeadTexture:
-    """The atlases of the head that all these views show, `size` texels across."""
+    """The atlases of the head that all these views show, `size` texels across.
+
+    `inferred` is the appearance model's face on the coarse atlas, and where it lies.
+    """
     layout, paint = atlas_layout(model), fine_paint(model, size)
     sharp = max(view.resolution for view in views) > _BAKED_RESOLUTION
     shown = unwrap_views(model, views, size if sharp else min(size, _BAKED_SIZE))
     colour = to_log(shown.colour)
     shown = refine_hairline(shown, colour, layout)
-    slip = 0.0005 + 0.0004 / max(shown.resolution, 0.15)  # metres by which lids and lips may miss
+    slip = 0.0004 / max(shown.resolution, 0.15)  # metres by which lids and lips may miss
     weight = shown.skin * (1 - layout.modelled(slip)) * _occlusion_mask(shown, layout)
-    parts = separate(colour, weight, shown.aligned, layout, prior)
+    exposure = underexposure(views)
+    parts = separate(colour + exposure, weight, shown.aligned, layout, prior)
     tone = plausible_tone(parts.tone, prior)
-    correction = tone - parts.tone
+    correction = tone - parts.tone + exposure
 
     seen = ramp(weight, 0.15, 0.45)
     kept = _detail_weight(parts, weight, shown.resolution, layout) * shown.aligned
-    skin = tone + parts.pattern + _own_detail(parts.detail, kept, seen)
+    detail, known = _own_detail(parts.detail, kept, seen)
+    legible = shown.aligned * np.float32(ramp(shown.resolution, 0.03, 0.12))
+    if inferred:
+        detail += scaled(_inferred_detail(*inferred, parts.pattern, layout), _INFERRED_SHARE * (1 - known) * legible)
+    detail += scaled(parts.markings, legible * (1 - layout.neck))
+    skin = tone + parts.pattern + detail
     skin += _lip_tint(parts.detail, kept, layout)
     scalp = paint_scalp(shown, colour, correction, layout)
     coarse = mixed(from_log(skin), from_log(scalp.colour), scalp.cover)
@@ -103,7 +114,7 @@ def _occlusion_mask(shown: Unwrapped, layout: Layout) -> Plane:
 
 def _detail_weight(parts: Separated, weight: Plane, resolution: float, layout: Layout) -> Plane:
     """How far the portraits' detail is the person's, and no smear, shadow or restorer's guess."""
-    sharp = 0.3 + 0.7 * float(ramp(resolution, 0.15, 0.6))
+    sharp = float(np.interp(resolution, (0.05, 0.15, 0.6), (0.1, 0.45, 1)))
     tint = np.abs(parts.detail[..., 1]) + np.abs(parts.detail[..., 2])
     skin_coloured = ramp(blurred(tint, 1.5) - 0.2 * layout.lips, 0.4, 0.2)
     square_on = ramp(blurred(weight, 1.5), 0.15, 0.5) * ramp(weight, 0.02, 0.2)
@@ -122,12 +133,23 @@ def _detail_weight(parts: Separated, weight: Plane, resolution: float, layout: L
     )
 
 
-def _own_detail(detail: LogColour, kept: Plane, seen: Plane) -> LogColour:
-    """The detail that is kept. Where only the other side was seen, its mirror image."""
+def _own_detail(detail: LogColour, kept: Plane, seen: Plane) -> tuple[LogColour, Plane]:
+    """The detail that is kept, or else its mirror image; and how much of either there is."""
     level = soft_clip(detail[..., 0], _DARKEST_DETAIL, _BRIGHTEST_DETAIL)
     # A camera's colour is far noisier than its brightness.
     detail = scaled(cv2.merge([level, 0.6 * blurred(detail[..., 1:], 1)]), kept)
-    return detail + scaled(mirrored(detail), (1 - blurred(seen, 2)) * (1 - seen))
+    unseen = (1 - blurred(seen, 2)) * (1 - seen)
+    return detail + scaled(mirrored(detail), unseen), kept + mirrored(kept) * unseen
+
+
+def _inferred_detail(face: RgbFloat, cover: Plane, pattern: LogColour, layout: Layout) -> LogColour:
+    """What the inferred face adds to the pattern. Light is in its broad and its one-sided parts."""
+    rest = to_log(face) - pattern
+    rest = (rest + mirrored(rest)) / 2
+    cover = cover * layout.skin * (1 - layout.modelled(0.001))
+    detail = rest - masked_blur(rest, cover * (1 - 0.9 * np.maximum(layout.brows, layout.lips)), 6, 2)
+    detail[..., 0] = soft_clip(detail[..., 0], _DARKEST_DETAIL, _BRIGHTEST_DETAIL)
+    return scaled(detail, cover)
 
 
 def _lip_tint(detail: LogColour, kept: Plane, layout: Layout) -> LogColour:

@@ -7,7 +7,7 @@ from typing import Annotated
 import cv2
 import numpy as np
 
-from closeup.arrays import Floats, Plane, RgbFloat
+from closeup.arrays import Floats, Plane, RgbFloat, Vector3
 from closeup.face.appearance.albedo_prior import to_log
 from closeup.face.appearance.atlas import COARSE, atlas_layout, atlas_texels, ramp, resized, scaled
 from closeup.face.appearance.parsing import Parsing, Region
@@ -19,6 +19,7 @@ from closeup.geometry.visibility import find_visibility
 _SKULL_CENTRE = np.array([0, 0.01, -0.01])  # metres
 # Skin, hair and headwear. Whatever else a picture shows is no part of the head.
 _SURFACES = (Region.SKIN, Region.NECK), (Region.HAIR,), (Region.HEADWEAR,)
+_DIM = 0.6  # a portrait in which nothing is brighter than this is underexposed
 _MOUTH_CORNERS = [48, 54]  # among the landmarks
 
 
@@ -118,7 +119,16 @@ def _aligned(model: HeadModel, fit: HeadFit) -> Plane:
     moves = np.tensordot(fit.expression, model.landmarks.expression[:, _MOUTH_CORNERS], 1)
     grin = float(ramp(np.linalg.norm(moves, axis=1).max(), 0.003, 0.009))
     folds = ramp(layout.lip_distance, 0.05, 0.03) * (1 - layout.lips)
-    return (1 - 0.8 * aside * ramp(layout.feature_distance, 1.5, 1.1)) * (1 - 0.7 * grin * folds)
+    return (1 - 0.8 * aside * ramp(layout.feature_distance, 1.5, 1.1)) * (1 - 0.6 * grin * folds)
+
+
+def underexposure(views: Sequence[HeadView]) -> Vector3:
+    """The log colour to add to portraits that are dim throughout, as a crowd in the stands is.
+
+    It is cautious, since dark skin before a dark background looks much the same.
+    """
+    brightest = max(np.quantile(resized(view.picture, 64).max(axis=2), 0.99) for view in views)
+    return np.float32([np.clip(0.8 * np.log(_DIM / max(brightest, 0.01)), 0, 0.55), 0, 0])
 
 
 def is_monochrome(views: Sequence[HeadView]) -> bool:
