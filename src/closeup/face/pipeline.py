@@ -6,6 +6,7 @@ from typing import Annotated
 
 from closeup.arrays import Floats, Rgb, Rgb8
 from closeup.face.appearance.albedo_prior import load_albedo_prior
+from closeup.face.appearance.atlas import COARSE
 from closeup.face.appearance.texture import HeadTexture, texture_head
 from closeup.face.appearance.views import HeadView
 from closeup.face.candidates import Candidate, Pairs, draw_pairs
@@ -15,6 +16,7 @@ from closeup.face.doubts import doubts_about
 from closeup.face.morphable.encoder import Reconstructor
 from closeup.face.morphable.model import IBUG_LANDMARKS, HeadModel
 from closeup.face.morphable.pose import HeadFit
+from closeup.face.restoration.guides import appearance_in
 from closeup.face.restoration.protocol import PORTRAIT_SIZE, FaceCrop
 from closeup.face.sharpness import face_blur
 from closeup.geometry.camera import Camera
@@ -110,7 +112,13 @@ def finish_faces(restored: Sequence[RestoredFace], options: FaceOptions) -> list
     size = FACE_PRESETS[options.quality].atlas_size
     if any(len(winner.portrait) > PORTRAIT_SIZE for winner in winners):
         size = max(size, FACE_PRESETS["standard"].atlas_size)
-    texture = texture_head(reconstructor.model, load_albedo_prior(options.models), views, size)
+    model, inferred = reconstructor.model, None
+    if len(views) == 1 and FACE_PRESETS[options.quality].extras:
+        portrait = resize(to_float(winners[0].portrait), PORTRAIT_SIZE, PORTRAIT_SIZE)
+        fit = fits[0].transformed(resizing(PORTRAIT_SIZE / len(winners[0].portrait)))
+        crop = restored[0].crop
+        inferred = appearance_in(portrait, crop, fit, crop.side, options).in_atlas(model, COARSE)
+    texture = texture_head(model, load_albedo_prior(options.models), views, size, inferred)
     return [
         _face(face, fit, texture, reconstructor, options)
         for face, fit in zip(restored, fits, strict=True)

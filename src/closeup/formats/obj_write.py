@@ -1,6 +1,7 @@
 """Writing Wavefront OBJ with its MTL and textures."""
 
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ from closeup.formats.mesh_file import MeshFile, Part, Texture, encode_texture, t
 from closeup.formats.mtl import new_material, plain_name
 from closeup.geometry.mesh import Mesh
 from closeup.options.checks import checked
+
+_MOST_REMEMBERED = 500_000  # numbers
 
 Map = Texture | str  # A string names a picture that the caller puts beside the OBJ.
 
@@ -87,7 +90,7 @@ def _geometry(mesh: Mesh, runs: list[tuple[int, Part, int]]) -> str:
     parts = [_rows("v %.9g %.9g %.9g\n", mesh.vertices)]  # Nine digits give back any float32.
     if mesh.uvs is None or mesh.uv_triangles is None:
         return parts[0] + _rows("f %d %d %d\n", mesh.triangles + 1)
-    parts.append(_rows("vt %.7g %.7g\n", mesh.uvs))
+    parts.append(_recurring_rows("vt %.7g %.7g\n", mesh.uvs))
     if not runs:
         corners = np.dstack([mesh.triangles, mesh.uv_triangles]) + 1
         return "".join(parts) + _rows("f %d/%d %d/%d %d/%d\n", corners)
@@ -97,9 +100,24 @@ def _geometry(mesh: Mesh, runs: list[tuple[int, Part, int]]) -> str:
     for (_, part, _), run in zip(runs, pieces, strict=True):
         parts += [f"o {_one_line(part.object)}\n"] * (part.object != last.object)
         parts += [f"g {_one_line(part.group)}\n"] * (part.group != last.group)
-        parts += [f"usemtl {part.material}\n", _rows("f %d/%d/%d %d/%d/%d %d/%d/%d\n", run)]
+        parts += [
+            f"usemtl {part.material}\n",
+            _recurring_rows("f %d/%d/%d %d/%d/%d %d/%d/%d\n", run),
+        ]
         last = part
     return "".join(parts)
+
+
+def _recurring_rows(pattern: str, values: NDArray) -> str:
+    """All heads share their UVs and triangles, as do a tracked take's frames."""
+    if values.size > _MOST_REMEMBERED:
+        return _rows(pattern, values)
+    return _remembered_rows(pattern, values.tobytes(), values.dtype.str, len(values))
+
+
+@lru_cache(maxsize=4)
+def _remembered_rows(pattern: str, content: bytes, kind: str, count: int) -> str:
+    return _rows(pattern, np.frombuffer(content, kind).reshape(count, pattern.count("%")))
 
 
 def _rows(pattern: str, values: NDArray) -> str:

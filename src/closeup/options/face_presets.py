@@ -15,7 +15,7 @@ class FacePreset:
     encoder_passes: int  # each is framed by the one before
     atlas_size: int  # even the least has more texels on the face than a portrait has pixels
     doubled_pixels: float  # a picture up to this size is also searched at twice its size
-    extras: bool  # renders, depth and wrinkles
+    extras: bool  # renders, depth, wrinkles, and the appearance model's say in the albedo
     thorough_pixels: tuple[float, float]  # the largest photo, and frame, for the whole enhancer
 
 

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from closeup.face.appearance.albedo_prior import load_albedo_prior
+from closeup.face.appearance.albedo_prior import from_log, load_albedo_prior
 from closeup.face.appearance.atlas import COARSE, atlas_layout, resized
 from closeup.face.appearance.eyes import IRIS_RADIUS
 from closeup.face.appearance.parsing import Parsing, Region
@@ -204,3 +204,16 @@ def test_a_head_of_which_nothing_shows_is_the_prior():
     assert not texture.seen.any()
     assert np.isfinite(texture.colour).all()
     assert level(texture.albedo, CHEEKS) == pytest.approx(0.55, abs=0.05)
+
+
+def test_the_inferred_face_fills_only_what_is_hidden():
+    covered = view()
+    covered.parsing.probabilities[:, :52] = 0  # the forehead
+    face = from_log(PRIOR.mean + PRIOR.tones[1])
+    marks = np.s_[[68, 128], 96:160]
+    for row in (-1, 0, 1):
+        face[np.add(marks[0], row), marks[1]] *= 0.5
+    filled = texture_head(MODEL, PRIOR, [covered], 512, (face, LAYOUT.face))
+    change = resized(filled.albedo / textured(covered).albedo, COARSE)[marks][..., 0]
+    assert np.median(change[0]) < 0.85
+    assert np.median(change[1]) > 0.92

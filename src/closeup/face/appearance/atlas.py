@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Any
 
 import cv2
 import numpy as np
@@ -99,6 +100,6 @@ def mixed(under: NDArray, over: NDArray, cover: Plane) -> NDArray:
     return cv2.blendLinear(over, under, cover, 1 - cover)
 
 
-def ramp(values: NDArray, zero: float, one: float) -> NDArray:
-    """A straight rise from 0 to 1 between two values, which may come in either order."""
+def ramp(values: Any, zero: float, one: float) -> Any:
+    """Numbers or an array, on a straight rise from 0 to 1. `zero` may be above `one`."""
     return np.clip((values - zero) / (one - zero), 0, 1)

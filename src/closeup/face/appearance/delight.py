@@ -137,13 +137,13 @@ def _fit_modes(
     design[:patterns] = prior.half_modes[:, rows, np.minimum(columns, MODE_SIZE - 1 - columns)]
     design[patterns:-3, :, 0] = prior.light_modes[:, rows, columns]
     design[-3:] = 3 * np.eye(3)[:, None]  # the tone is all but free
-    design, misfit = design.reshape(len(design), -1), seen * (0, 1, 1)
+    flat, misfit = design.reshape(len(design), -1), seen * (0, 1, 1)
     for _ in range(rounds):
         inlier = 1 / (1 + np.square(misfit / _OUTLIER).sum(axis=1, keepdims=True))
-        weighted = design * (shares * inlier / _MISFIT**2).ravel().astype(np.float32)
-        solved = np.linalg.solve(weighted @ design.T + np.eye(len(design)), weighted @ seen.ravel())
+        weighted = flat * (shares * inlier / _MISFIT**2).ravel().astype(np.float32)
+        solved = np.linalg.solve(weighted @ flat.T + np.eye(len(design)), weighted @ seen.ravel())
         weights = solved.astype(np.float32)
-        misfit = seen - (weights @ design).reshape(-1, 3)
+        misfit = seen - (weights @ flat).reshape(-1, 3)
     half = np.tensordot(weights[:patterns], prior.half_modes, 1)
     shading = np.tensordot(weights[patterns:-3], prior.light_modes, 1)
     return resized(np.hstack([half, half[:, ::-1]]), COARSE), resized(shading, COARSE)

@@ -42,9 +42,7 @@ def iris_colour(
             if len(ring) > 50:
                 # Lashes and the pupil are darker than the iris; glints and the white are lighter.
                 ranked = ring[np.argsort(ring[:, 0])]
-                colours.append(
-                    ranked[len(ring) // 6 : 2 * len(ring) // 3].mean(axis=0)
-                )
+                colours.append(ranked[len(ring) // 6 : 2 * len(ring) // 3].mean(axis=0))
                 weights.append(sure * min(len(ring) / 150, 1) ** 2)
     level, red, green = np.average(colours, axis=0, weights=weights)
     # Blue and grey irises are light. A dark one that looks so is a brown one under a reflection.
@@ -55,7 +53,10 @@ def iris_colour(
 
 
 def _iris_pixels(
-    view: HeadView, lids: Annotated[Floats, "6 2"], pupil: Annotated[Floats, "2"], correction: Vector3
+    view: HeadView,
+    lids: Annotated[Floats, "6 2"],
+    pupil: Annotated[Floats, "2"],
+    correction: Vector3,
 ) -> Annotated[Floats, "N 3"]:
     """The log colours of what shows of one iris. It is sought, as the fitted gaze may be off."""
     zoom = _PATCH / (_PATCH_WIDTH * view.fit.scale)

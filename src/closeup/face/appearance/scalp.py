@@ -23,7 +23,9 @@ from closeup.geometry.fill import fill_holes
 from closeup.imaging.filters import masked_blur
 
 _DARK_HAIR = np.array([0.13, 0.105, 0.09])
-_COLOUR_WEIGHTS = np.float32([10, 40, 40])  # one over the variance within skin, or within hair
+_COLOUR_WEIGHTS = np.array(
+    [10, 40, 40], np.float32
+)  # one over the variance within skin, or within hair
 _BROAD = 64  # texels across the maps that are continued round the back of the head
 
 
@@ -97,9 +99,9 @@ def paint_scalp(shown: Unwrapped, colour: LogColour, correction: Vector3, layout
     typical = _under_sheen(chosen) if len(chosen) > 10 else to_log(_DARK_HAIR)
     broad = _continued(colour - typical, seen)
     # Hair's broad changes of brightness are mostly its sheen and shadow.
-    detail = np.tanh(2 * (colour - typical - broad)) * np.float32([0.45, 0.15, 0.15])
+    detail = np.tanh(2 * (colour - typical - broad)) * np.array([0.45, 0.15, 0.15], np.float32)
     detail = _seen_or_mirrored(np.zeros_like(detail), detail, seen)
-    painted = typical + broad * np.float32([0.5, 0.8, 0.8]) + detail
+    painted = typical + broad * np.array([0.5, 0.8, 0.8], np.float32) + detail
     worn = _continued(cv2.merge([headwear / np.maximum(covered, 1e-3)] * 3), seen)[..., 0]
     hair = ramp(worn, 0.75, 0.45)
     cover += (1 - hair) * (ramp(cover, 0.4, 0.6) - cover)  # A cap has a hem.

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from closeup.arrays import Plane, RgbFloat, Vector3
 from closeup.face.appearance.albedo_prior import AlbedoPrior, LogColour, as_gain, from_log, to_log
@@ -27,7 +28,13 @@ from closeup.face.appearance.delight import Separated, plausible_tone, separate,
 from closeup.face.appearance.eyes import iris_colour
 from closeup.face.appearance.fine_paint import fine_paint
 from closeup.face.appearance.scalp import Scalp, paint_scalp, refine_hairline
-from closeup.face.appearance.views import HeadView, Unwrapped, is_monochrome, underexposure, unwrap_views
+from closeup.face.appearance.views import (
+    HeadView,
+    Unwrapped,
+    is_monochrome,
+    underexposure,
+    unwrap_views,
+)
 from closeup.face.morphable.model import HeadModel
 from closeup.geometry.fill import fill_holes
 from closeup.imaging.filters import masked_blur
@@ -55,7 +62,11 @@ class HeadTexture:
 
 
 def texture_head(
-    model: HeadModel, prior: AlbedoPrior, views: Sequence[HeadView], size: int, inferred: tuple[RgbFloat, Plane] | None = None
+    model: HeadModel,
+    prior: AlbedoPrior,
+    views: Sequence[HeadView],
+    size: int,
+    inferred: tuple[RgbFloat, Plane] | None = None,
 ) -> HeadTexture:
     """The atlases of the head that all these views show, `size` texels across.
 
@@ -67,7 +78,7 @@ def texture_head(
     colour = to_log(shown.colour)
     shown = refine_hairline(shown, colour, layout)
     slip = 0.0004 / max(shown.resolution, 0.15)  # metres by which lids and lips may miss
-    weight = shown.skin * (1 - layout.modelled(slip)) * _occlusion_mask(shown, layout)
+    weight: NDArray = shown.skin * (1 - layout.modelled(slip)) * _occlusion_mask(shown, layout)
     exposure = underexposure(views)
     parts = separate(colour + exposure, weight, shown.aligned, layout, prior)
     tone = plausible_tone(parts.tone, prior)
@@ -78,7 +89,10 @@ def texture_head(
     detail, known = _own_detail(parts.detail, kept, seen)
     legible = shown.aligned * np.float32(ramp(shown.resolution, 0.03, 0.12))
     if inferred:
-        detail += scaled(_inferred_detail(*inferred, parts.pattern, layout), _INFERRED_SHARE * (1 - known) * legible)
+        detail += scaled(
+            _inferred_detail(*inferred, parts.pattern, layout),
+            _INFERRED_SHARE * (1 - known) * legible,
+        )
     detail += scaled(parts.markings, legible * (1 - layout.neck))
     skin = tone + parts.pattern + detail
     skin += _lip_tint(parts.detail, kept, layout)
@@ -147,7 +161,9 @@ def _inferred_detail(face: RgbFloat, cover: Plane, pattern: LogColour, layout: L
     rest = to_log(face) - pattern
     rest = (rest + mirrored(rest)) / 2
     cover = cover * layout.skin * (1 - layout.modelled(0.001))
-    detail = rest - masked_blur(rest, cover * (1 - 0.9 * np.maximum(layout.brows, layout.lips)), 6, 2)
+    detail = rest - masked_blur(
+        rest, cover * (1 - 0.9 * np.maximum(layout.brows, layout.lips)), 6, 2
+    )
     detail[..., 0] = soft_clip(detail[..., 0], _DARKEST_DETAIL, _BRIGHTEST_DETAIL)
     return scaled(detail, cover)
 

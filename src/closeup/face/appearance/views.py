@@ -128,7 +128,7 @@ def underexposure(views: Sequence[HeadView]) -> Vector3:
     It is cautious, since dark skin before a dark background looks much the same.
     """
     brightest = max(np.quantile(resized(view.picture, 64).max(axis=2), 0.99) for view in views)
-    return np.float32([np.clip(0.8 * np.log(_DIM / max(brightest, 0.01)), 0, 0.55), 0, 0])
+    return np.array([np.clip(0.8 * np.log(_DIM / max(brightest, 0.01)), 0, 0.55), 0, 0], np.float32)
 
 
 def is_monochrome(views: Sequence[HeadView]) -> bool:

@@ -59,7 +59,7 @@ def build_albedo_prior(model: HeadModel, people: Iterable[Sequence[HeadView]]) -
     )
     mean, slope = (
         _finished(mean, occlusion, layout),
-        blurred(slope, 1.5) * np.float32([0.7, 0.6, 0.6]),
+        blurred(slope, 1.5) * np.array([0.7, 0.6, 0.6], np.float32),
     )
     line = np.polynomial.polynomial.polyfit(tones[:, 0], tones, 2)
     ends = np.array([tones[:, 0].min() - 0.1, usual[0], tones[:, 0].max() + 0.02])
@@ -95,7 +95,7 @@ def _without_light(colour: LogColour, layout: Layout) -> LogColour:
     """Even a studio shades the sides of a head and its neck. Plain skin is made level."""
     plain = (1 - layout.brows) * (1 - layout.lips) * ramp(layout.lid_distance, 0.008, 0.016)
     broad = blurred(fill_holes(colour, plain), 6)
-    return colour - broad * np.float32([0.8, 0.4, 0.4])
+    return colour - broad * np.array([0.8, 0.4, 0.4], np.float32)
 
 
 def _finished(mean: LogColour, occlusion: Plane, layout: Layout) -> LogColour:
@@ -110,7 +110,7 @@ def _finished(mean: LogColour, occlusion: Plane, layout: Layout) -> LogColour:
         (layout.lips * ramp(mean[..., 0], -0.35, -0.05), (-0.13, -0.02, 0.01)),
         (blurred(crease, 0.7), (-0.2, 0.04, 0.02)),
     )
-    return mean + sum(cover[..., None] * np.float32(change) for cover, change in layers)
+    return mean + sum(cover[..., None] * np.array(change, np.float32) for cover, change in layers)
 
 
 def _modes(
@@ -127,7 +127,7 @@ def _modes(
         colour = colour - 0.8 * blurred(fill_holes(colour, weight * plain), 10)
         filled = scaled(fill_holes(colour, weight), common)
         rows.append(resized(filled, MODE_SIZE)[:, : MODE_SIZE // 2])
-    emphasis = np.float32([1, 2, 2])
+    emphasis = np.array([1, 2, 2], np.float32)
     _, strengths, modes = np.linalg.svd(
         (np.array(rows) * emphasis).reshape(len(rows), -1), full_matrices=False
     )

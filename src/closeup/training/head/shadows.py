@@ -40,7 +40,7 @@ def simulate_light(model: HeadModel) -> tuple[Annotated[Floats, "J H W"], Plane]
         for height in _PEAK_HEIGHTS
     ]
     sky = lit.sum(axis=0) + 0.02 * _DIRECTIONS
-    scenes = []
+    shadings = []
     for number in range(_SCENES):
         if number % 20 == 0:
             # A quarter of the heads wear a cap.
@@ -54,8 +54,8 @@ def simulate_light(model: HeadModel) -> tuple[Annotated[Floats, "J H W"], Plane]
         # The prior's mean keeps the dark of creases, so light is taken against a plain sky's.
         shading = np.log((irradiance + 0.02 * lamps.sum()) / sky)
         shading = shading.reshape(COARSE, COARSE) / _GAMMA
-        scenes.append(resized(shading - np.average(shading, weights=layout.face), MODE_SIZE))
-    scenes = np.reshape(scenes, (_SCENES, -1))
+        shadings.append(resized(shading - np.average(shading, weights=layout.face), MODE_SIZE))
+    scenes = np.reshape(shadings, (_SCENES, -1))
     emphasised = scenes * resized(0.2 + layout.face * layout.skin, MODE_SIZE).ravel()
     _, mixes = np.linalg.eigh(emphasised @ emphasised.T)
     modes = mixes[:, ::-1][:, :_MODES].T @ scenes / _SCENES**0.5
