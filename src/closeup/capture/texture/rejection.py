@@ -15,6 +15,8 @@ _ROUNDS = 3
 _TOLERANCE = 0.08, 0.25  # the least and the most, in sRGB, whatever the views' usual disagreement
 _HIGHLIGHT = 4.0  # A highlight adds white, so what all three channels have gained counts more.
 _WHITEST = 0.06  # Any more would side with dark things that stand before a bright performer.
+_REACH = 0.05  # of the performer's size
+_FEW_VIEWS = 4  # With no more than these, most of the surface is in only two.
 _BINS = 20  # for each channel of a colour histogram
 _FRINGE = 0.03  # of the performer's size: how far inside its outline the backdrop may reach
 
@@ -26,7 +28,11 @@ def reject_outliers(consensus: Consensus) -> Consensus:
     Geman and McClure's loss.
     """
     start, inliers = consensus.drafts, list[Plane]()
-    renders = consensus.renders(power=1)
+    # Two views cannot outvote each other. The one that is nearer an edge is likelier to be wrong.
+    few = len(start) <= _FEW_VIEWS
+    clear = list(ahead(_clearance, start)) if few else [np.ones_like(d.weight) for d in start]
+    voters = _weighted(consensus, clear)
+    renders = voters.renders(power=1)
     totals = [render[..., 3].copy() for render in renders]
     tolerance = None
     for _ in range(_ROUNDS):
@@ -35,8 +41,10 @@ def reject_outliers(consensus: Consensus) -> Consensus:
             seen = [m[d.visibility.weight > 0.5][::7] for m, d in zip(misfits, start, strict=True)]
             usual = np.sqrt(np.median(np.concatenate([*seen, [0]])))
             tolerance = float(np.clip(7 * usual, *_TOLERANCE))
-        inliers = [1 / (1 + misfit / tolerance**2) ** 2 for misfit in misfits]
-        renders = _weighted(consensus, inliers).renders(power=1)
+        inliers = [
+            1 / (1 + m / (c * tolerance**2)) ** 2 for m, c in zip(misfits, clear, strict=True)
+        ]
+        renders = _weighted(voters, inliers).renders(power=1)
     # Where every view disagrees with the rest, the least wrong is still better than no view.
     left = [blur((r[..., 3] + 1e-3) / (t + 1e-3), 2) for r, t in zip(renders, totals, strict=True)]
     return _weighted(consensus, [np.minimum(a / b, 1) for a, b in zip(inliers, left, strict=True)])
@@ -50,6 +58,21 @@ def reject_backdrop(consensus: Consensus) -> Consensus:
 def _weighted(consensus: Consensus, weights: list[Plane]) -> Consensus:
     pairs = zip(consensus.drafts, weights, strict=True)
     return replace(consensus, drafts=[replace(d, weight=d.weight * w) for d, w in pairs])
+
+
+def _clearance(draft: Draft) -> Plane:
+    """Near 0 where a mesh that is a little off shows something else, and 1 well away from there.
+
+    That is just behind an occluding edge, and just inside the outline.
+    """
+    raster, reach = draft.visibility.raster, _REACH * draft.size
+    nearest = cv2.erode(raster.depth, np.ones((2 * round(reach) + 1,) * 2, np.uint8))
+    behind = raster.depth / np.float32(1 + 2 * reach / draft.view.camera.focal) > nearest
+    edge, outline = (
+        cv2.distanceTransform(clear.view(np.uint8), cv2.DIST_L2, 3) / np.float32(reach)
+        for clear in (draft.visibility.weight > 0, raster.covered)
+    )
+    return blur(np.clip(np.minimum(np.where(behind, edge, 1), 2 * outline), 0.25, 1) ** 2, 1)
 
 
 def _misfit(draft: Draft, render: RgbFloat) -> Plane:
