@@ -5,6 +5,7 @@ A table is (N, N, N, 3), indexed [red, green, blue], with values from 0 to 1.
 
 import re
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,7 @@ from closeup.imaging.files import require_file
 _UNIT_DOMAIN = {"DOMAIN_MIN": [0, 0, 0], "DOMAIN_MAX": [1, 1, 1], "LUT_3D_INPUT_RANGE": [0, 1]}
 
 
-def encode_cube(table: NDArray[np.floating], title: str = "Closeup") -> bytes:
+def encode_cube(table: Annotated[NDArray[np.floating], "N N N 3"], title: str = "Closeup") -> bytes:
     """A .cube file. In it, red changes fastest."""
     plain_title = re.sub(r'[^ -~]|"', "_", title)[:200]
     values = table.transpose(2, 1, 0, 3).ravel().tolist()
@@ -24,7 +25,7 @@ def encode_cube(table: NDArray[np.floating], title: str = "Closeup") -> bytes:
     return f'TITLE "{plain_title}"\nLUT_3D_SIZE {len(table)}\n{rows}'.encode()
 
 
-def read_cube(path: Path) -> NDArray[np.float32]:
+def read_cube(path: Path) -> Annotated[NDArray[np.float32], "N N N 3"]:
     """The table in a .cube file."""
     lines = [line.strip() for line in read_text(require_file(path, 500_000_000)).split("\n")]
     header = {line.split()[0]: line.split()[1:] for line in lines if line[:1].isupper()}

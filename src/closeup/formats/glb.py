@@ -2,10 +2,12 @@
 
 import json
 import struct
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from closeup.arrays import Indices
 
 COMPONENT_TYPES = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4}
@@ -40,12 +42,16 @@ class GlbBuilder:
         """An entry for `images`, with the file's bytes stored."""
         return {"bufferView": self.add_view(content), "mimeType": _MEDIA_TYPES[suffix]}
 
-    def add_accessor(self, values: NDArray, target: int | None = None, bounds: bool = False) -> int:
+    def add_accessor(
+        self, values: Annotated[NDArray, "N ..."], target: int | None = None, bounds: bool = False
+    ) -> int:
         rows = values.reshape(len(values), -1)
         entry = _accessor(rows) | {"bufferView": self.add_view(rows.tobytes(), target)}
         return self.add("accessors", entry | (_bounds(rows) if bounds else {}))
 
-    def add_sparse_accessor(self, count: int, places: NDArray, rows: NDArray) -> int:
+    def add_sparse_accessor(
+        self, count: int, places: Indices, rows: Annotated[NDArray, "N C"]
+    ) -> int:
         """An accessor of `count` rows, all zero but those at `places`."""
         with_zero = rows if len(rows) == count else np.vstack([rows, np.zeros((1, 3), rows.dtype)])
         entry = _accessor(rows) | {"count": count} | _bounds(with_zero)
@@ -88,12 +94,12 @@ def index_type(count: int) -> str:
     return "<u2" if count < 0xFFFF else "<u4"
 
 
-def _accessor(rows: NDArray) -> Json:
+def _accessor(rows: Annotated[NDArray, "N C"]) -> Json:
     kind = _TYPE_OF[rows.shape[1]]
     return {"componentType": _COMPONENT_OF[rows.dtype], "type": kind, "count": len(rows)}
 
 
-def _bounds(rows: NDArray) -> Json:
+def _bounds(rows: Annotated[NDArray, "N C"]) -> Json:
     columns = np.ascontiguousarray(rows.T)  # NumPy reduces along a long axis far more quickly.
     return {"min": columns.min(axis=1).tolist(), "max": columns.max(axis=1).tolist()}
 

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Annotated
 from urllib.parse import unquote
 
 import numpy as np
 from numpy.typing import NDArray
 
+from closeup.arrays import Floats, Integers, Matrix4, Points2, Points3
 from closeup.errors import CloseupError
 from closeup.formats.glb import COMPONENT_TYPES, WIDTHS, Json, split_glb
 from closeup.formats.links import find_linked
@@ -52,7 +54,7 @@ class Gltf:
         image = self.document["images"][index]
         return self._follow(image["uri"]) if "uri" in image else self.view(image["bufferView"])
 
-    def accessor(self, index: int) -> NDArray:
+    def accessor(self, index: int) -> Annotated[NDArray, "N C"]:
         entry = self.document["accessors"][index]
         require_size(self.path, 0, entry["count"] // 3)
         kind, shape = entry["componentType"], (entry["count"], WIDTHS[entry["type"]])
@@ -75,7 +77,7 @@ class Gltf:
         texture = self.document["textures"][use["index"]] if use else {}
         return use, texture.get("extensions", {}).get("EXT_texture_webp", texture).get("source")
 
-    def _array(self, entry: Json, kind: int, shape: tuple[int, int]) -> NDArray:
+    def _array(self, entry: Json, kind: int, shape: tuple[int, int]) -> Annotated[NDArray, "N C"]:
         dtype = np.dtype(COMPONENT_TYPES[kind])
         view = self.document["bufferViews"][entry["bufferView"]]
         strides = view.get("byteStride", dtype.itemsize * shape[1]), dtype.itemsize
@@ -131,8 +133,18 @@ def material_slot(shape: int, primitive: Json) -> int:
     return primitive.get("material", -1 - shape)
 
 
-def _gather(gltf: Gltf) -> tuple[NDArray, NDArray | None, NDArray, NDArray, list[Part], NDArray]:
-    vertices, uvs = [np.empty((0, 3))], [np.empty((0, 2))]
+def _gather(
+    gltf: Gltf,
+) -> tuple[
+    Annotated[Floats, "V 3"],
+    Annotated[Floats, "V 2"] | None,
+    Annotated[Integers, "T 3"],
+    Annotated[Integers, "T"],
+    list[Part],
+    Annotated[Integers, "T"],
+]:
+    vertices: list[Points3] = [np.empty((0, 3))]
+    uvs: list[Points2] = [np.empty((0, 2))]
     triangles, images = [np.empty((0, 3), np.int64)], [np.empty(0, np.int64)]
     vertex_count, triangle_count, has_uvs = 0, 0, False
     parts = []
@@ -171,7 +183,7 @@ def _gather(gltf: Gltf) -> tuple[NDArray, NDArray | None, NDArray, NDArray, list
     return np.vstack(vertices), joined_uvs, np.vstack(triangles), np.hstack(images), parts, part_of
 
 
-def _placed_meshes(document: Json) -> Iterator[tuple[Json, NDArray]]:
+def _placed_meshes(document: Json) -> Iterator[tuple[Json, Matrix4]]:
     roots = document["scenes"][document.get("scene", 0)].get("nodes", [])
     waiting = [(index, np.eye(4)) for index in reversed(roots)]
     seen = set()
@@ -187,7 +199,7 @@ def _placed_meshes(document: Json) -> Iterator[tuple[Json, NDArray]]:
         waiting += [(child, scene_from_node) for child in reversed(node.get("children", []))]
 
 
-def _node_matrix(node: Json) -> NDArray:
+def _node_matrix(node: Json) -> Matrix4:
     if "matrix" in node:
         return np.array(node["matrix"], float).reshape(4, 4).T
     matrix = np.diag([*node.get("scale", (1, 1, 1)), 1.0])
@@ -199,7 +211,7 @@ def _node_matrix(node: Json) -> NDArray:
     return matrix
 
 
-def _positions(gltf: Gltf, shape: Json, primitive: Json) -> NDArray:
+def _positions(gltf: Gltf, shape: Json, primitive: Json) -> Annotated[Floats, "V 3"]:
     points = gltf.accessor(primitive["attributes"]["POSITION"]).astype(np.float64)
     for weight, target in zip(shape.get("weights", []), primitive.get("targets", []), strict=False):
         if weight and "POSITION" in target:
@@ -207,7 +219,7 @@ def _positions(gltf: Gltf, shape: Json, primitive: Json) -> NDArray:
     return points
 
 
-def _uvs(gltf: Gltf, primitive: Json, use: Json) -> NDArray | None:
+def _uvs(gltf: Gltf, primitive: Json, use: Json) -> Annotated[Floats, "V 2"] | None:
     index = primitive["attributes"].get(f"TEXCOORD_{use.get('texCoord', 0)}")
     if index is None:
         return None
@@ -218,7 +230,7 @@ def _uvs(gltf: Gltf, primitive: Json, use: Json) -> NDArray | None:
     return uvs * (1, -1) + (0, 1)  # glTF's v points down.
 
 
-def _corners(gltf: Gltf, primitive: Json, count: int) -> NDArray[np.int64]:
+def _corners(gltf: Gltf, primitive: Json, count: int) -> Annotated[NDArray[np.int64], "T 3"]:
     indexed = "indices" in primitive
     indices = gltf.accessor(primitive["indices"]) if indexed else np.arange(count)
     if primitive.get("mode", _TRIANGLES) != _TRIANGLES:

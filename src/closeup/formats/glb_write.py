@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.arrays import Floats, Vector
+from closeup.arrays import Floats, Indices, Integers, Points2, Points3, Vector
 from closeup.errors import writing
 from closeup.formats.glb import GlbBuilder, Json, index_type
 from closeup.formats.mesh_file import Texture, encode_texture, texture_pages
@@ -133,7 +133,9 @@ def _add_primitive(glb: GlbBuilder, mesh: Mesh, material: Material, morphs: Morp
     return primitive
 
 
-def _split_at_seams(mesh: Mesh, which: NDArray) -> tuple[NDArray, NDArray | None, NDArray]:
+def _split_at_seams(
+    mesh: Mesh, which: Annotated[NDArray[np.bool_], "T"]
+) -> tuple[Indices, Points2 | None, Annotated[Integers, "T 3"]]:
     """glTF has one index for position and UV: each new vertex's origin, its UV, the triangles."""
     if mesh.uvs is None or mesh.uv_triangles is None:
         return np.arange(len(mesh.vertices)), None, mesh.triangles[which]
@@ -143,12 +145,17 @@ def _split_at_seams(mesh: Mesh, which: NDArray) -> tuple[NDArray, NDArray | None
     return source, mesh.uvs[uv_source], triangles.reshape(-1, 3)
 
 
-def _unit(vectors: NDArray, fallback: Any) -> NDArray:
+def _unit(vectors: Points3, fallback: Any) -> Points3:
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
     return np.where(lengths > 1e-30, vectors / np.maximum(lengths, 1e-30), fallback)
 
 
-def _tangents(positions: NDArray, normals: NDArray, uvs: NDArray, triangles: NDArray) -> NDArray:
+def _tangents(
+    positions: Annotated[Floats, "V 3"],
+    normals: Annotated[Floats, "V 3"],
+    uvs: Annotated[Floats, "V 2"],
+    triangles: Annotated[Integers, "T 3"],
+) -> Annotated[Floats, "V 4"]:
     """The direction of rising u at each vertex, and -1 beside it where the UVs are mirrored."""
     edge_1, edge_2 = (positions[triangles[:, i]] - positions[triangles[:, 0]] for i in (1, 2))
     (u_1, v_1), (u_2, v_2) = ((uvs[triangles[:, i]] - uvs[triangles[:, 0]]).T for i in (1, 2))
@@ -200,7 +207,10 @@ class _MaterialShelf:
 
 
 def _add_offsets(
-    glb: GlbBuilder, offsets: Annotated[Floats, "M V 3"], source: NDArray, smallest: float
+    glb: GlbBuilder,
+    offsets: Annotated[Floats, "M V 3"],
+    source: Indices,
+    smallest: float | np.floating,
 ) -> list[int]:
     """A sparse accessor for each morph target."""
     offsets = np.asarray(offsets, "<f4").take(source, axis=1)
@@ -227,7 +237,7 @@ def _add_animation(glb: GlbBuilder, animation: Animation, node: int) -> None:
     glb.add("animations", {"name": "performance", "samplers": samplers, "channels": channels})
 
 
-def _quaternions(rotations: NDArray) -> NDArray:
+def _quaternions(rotations: Annotated[Floats, "N 3 3"]) -> Annotated[Floats, "N 4"]:
     """Each on the side of the one before, since some players would turn the long way round."""
     from scipy.spatial.transform import Rotation
 

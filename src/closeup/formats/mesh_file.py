@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
+from closeup.arrays import Floats, Indices, Integers, Pixels
 from closeup.errors import CloseupError
 from closeup.geometry.mesh import Mesh
 from closeup.imaging.pictures import Picture, decode_picture, encode_picture
@@ -15,7 +17,7 @@ MAX_TRIANGLES = 5_000_000
 MAX_MESH_BYTES = 500_000_000
 _MAX_COORDINATE = 1e18  # Its square still fits a float32.
 
-Texture = Picture | NDArray | bytes  # Bytes are those of a PNG or JPEG file.
+Texture = Picture | Pixels | bytes  # Bytes are those of a PNG or JPEG file.
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class MeshFile:
     atlases: list[Path | bytes] = field(default_factory=list)  # One a page; a path may not exist.
     libraries: list[Path] = field(default_factory=list)  # MTL or glTF buffer files; likewise.
     parts: list[Part] = field(default_factory=list)  # None in a PLY file.
-    part_of: NDArray[np.integer] | None = None  # (T,), into parts
+    part_of: Annotated[Integers, "T"] | None = None  # into parts
 
     @property
     def files(self) -> list[Path]:
@@ -81,7 +83,9 @@ def require_size(path: Path, vertices: int, triangles: int) -> None:
         )
 
 
-def fan(corner_counts: NDArray) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def fan(
+    corner_counts: Indices,
+) -> tuple[Annotated[NDArray[np.int64], "T 3"], Annotated[NDArray[np.int64], "T"]]:
     """Polygons as triangles: three places in the flat list of corners, and the polygon of each."""
     counts = np.asarray(corner_counts, np.int64)
     pieces = np.maximum(counts - 2, 0)
@@ -93,11 +97,11 @@ def fan(corner_counts: NDArray) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
 
 def checked_mesh(
     path: Path,
-    vertices: NDArray,
-    triangles: NDArray,
-    uvs: NDArray | None = None,
-    uv_triangles: NDArray | None = None,
-    pages: NDArray | None = None,
+    vertices: Annotated[Floats, "V 3"],
+    triangles: Annotated[Integers, "T 3"],
+    uvs: Annotated[Floats, "U 2"] | None = None,
+    uv_triangles: Annotated[Integers, "T 3"] | None = None,
+    pages: Annotated[Integers, "T"] | None = None,
 ) -> Mesh:
     """A mesh that compiled code can index without looking, or the reason why this is none."""
     require_size(path, len(vertices), len(triangles))
@@ -120,7 +124,9 @@ def checked_mesh(
     )
 
 
-def number_pages(textures: list, choice: NDArray) -> tuple[list, NDArray[np.int64]]:
+def number_pages(
+    textures: list, choice: Annotated[Integers, "T"]
+) -> tuple[list, Annotated[NDArray[np.int64], "T"]]:
     """The distinct textures in use, and each triangle's page.
 
     `choice` indexes `textures` for each triangle. -1 there, or None in the list, is no texture.

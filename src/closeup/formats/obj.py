@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
@@ -141,7 +142,9 @@ def _joined(continued: re.Match[str]) -> str:
     return continued[0].replace("\\\n", " ")
 
 
-def _numbers(path: Path, keyword: str, lines: list[str], columns: int) -> NDArray[np.float64]:
+def _numbers(
+    path: Path, keyword: str, lines: list[str], columns: int
+) -> Annotated[NDArray[np.float64], "N C"]:
     if not lines:
         return np.empty((0, columns))
     try:
@@ -150,7 +153,9 @@ def _numbers(path: Path, keyword: str, lines: list[str], columns: int) -> NDArra
         raise _bad_lines(path, keyword, error) from error
 
 
-def _corners(path: Path, faces: list[str]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def _corners(
+    path: Path, faces: list[str]
+) -> tuple[Annotated[NDArray[np.int64], "N 2"], Annotated[NDArray[np.int64], "F"]]:
     """Each corner's position and UV number as written (0 for no UV), and each face's corners."""
     blocks, counts = [np.empty((0, 2), np.int64)], list[int]()
     for start in range(0, len(faces), _FACES_AT_ONCE):

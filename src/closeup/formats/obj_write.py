@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
@@ -108,7 +109,7 @@ def _geometry(mesh: Mesh, runs: list[tuple[int, Part, int]]) -> str:
     return "".join(parts)
 
 
-def _recurring_rows(pattern: str, values: NDArray) -> str:
+def _recurring_rows(pattern: str, values: Annotated[NDArray, "N C"]) -> str:
     """All heads share their UVs and triangles, as do a tracked take's frames."""
     if values.size > _MOST_REMEMBERED:
         return _rows(pattern, values)
@@ -120,6 +121,6 @@ def _remembered_rows(pattern: str, content: bytes, kind: str, count: int) -> str
     return _rows(pattern, np.frombuffer(content, kind).reshape(count, pattern.count("%")))
 
 
-def _rows(pattern: str, values: NDArray) -> str:
+def _rows(pattern: str, values: Annotated[NDArray, "N C"]) -> str:
     """One format call for the whole array, which is ten times as quick as `np.savetxt`."""
     return (pattern * len(values)) % tuple(values.ravel().tolist())

@@ -5,11 +5,12 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from closeup.arrays import Indices
 from closeup.errors import CloseupError
 from closeup.formats.links import find_linked
 from closeup.formats.mesh_file import (
@@ -83,7 +84,7 @@ def _arrays(content: bytes, stated: dict[bytes, int]) -> tuple[Any, ...]:
     return vertices, triangles, None, None, choice
 
 
-def _table(columns: dict[str, Any], names: Sequence[str]) -> NDArray[np.float64]:
+def _table(columns: dict[str, Any], names: Sequence[str]) -> Annotated[NDArray[np.float64], "N C"]:
     """Rows that are short or blank come from trimesh as objects, and fail here."""
     return np.column_stack([columns[name] for name in names]).astype(np.float64, casting="safe")
 
@@ -93,7 +94,7 @@ def _columns(data: Any) -> dict[str, Any]:
     return data if isinstance(data, dict) else {name: data[name] for name in data.dtype.names}
 
 
-def _flatten(lists: Any) -> tuple[NDArray, NDArray]:
+def _flatten(lists: Any) -> tuple[Annotated[NDArray, "M"], Indices]:
     """A list property's values in one row, and each list's length."""
     if lists.dtype == object:
         return np.concatenate(lists), np.array([len(one) for one in lists])

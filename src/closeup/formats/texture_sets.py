@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
+from closeup.arrays import Mask
 from closeup.formats.mesh_file import MeshFile
 from closeup.formats.mtl import plain_name
 from closeup.geometry.mesh import Mesh
@@ -33,7 +33,7 @@ def texture_sets(source: MeshFile) -> TextureSets:
     pages = np.full(len(slots), -1, np.int32)
     if source.atlases:
         pages = np.zeros_like(pages) if mesh.pages is None else mesh.pages.copy()
-    page_of, layouts, names = dict[int, int](), list[NDArray[np.bool_]](), []
+    page_of, layouts, names = dict[int, int](), list[Mask](), []
     for slot in labels:
         own = slots == slot
         if own.any() and pages[own].max() >= 0:
@@ -63,5 +63,5 @@ def overlapping_share(mesh: Mesh) -> float:
     return float(max(0, 1 - covered / total)) if total else 0.0
 
 
-def _are_apart(one: NDArray[np.bool_], other: NDArray[np.bool_]) -> bool:
+def _are_apart(one: Mask, other: Mask) -> bool:
     return bool((one & other).sum() <= _OVERLAP * min(one.sum(), other.sum()))

@@ -11,8 +11,8 @@ import av
 import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import ColorPrimaries, ColorTrc
-from numpy.typing import NDArray
 
+from closeup.arrays import Rgb8
 from closeup.errors import CloseupError
 from closeup.imaging.files import require_file
 
@@ -32,7 +32,7 @@ class Frame:
     """One picture of a video."""
 
     time: float  # seconds from the start of the file
-    rgb: NDArray[np.uint8]  # (H, W, 3)
+    rgb: Rgb8
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ def _stamps(path: Path, _modified_ns: int) -> list[int | None]:
         return sorted(stamps)  # type: ignore[type-var]
 
 
-def _upright(frame: av.VideoFrame, stream: av.VideoStream) -> NDArray[np.uint8]:
+def _upright(frame: av.VideoFrame, stream: av.VideoStream) -> Rgb8:
     width = round(frame.width * (stream.sample_aspect_ratio or 1))
     # Phones film in HDR, which looks washed out unless its curve and gamut are converted.
     colours: dict = _TO_SRGB if frame.color_trc in _HDR_CURVES else {}

@@ -6,13 +6,14 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Annotated, BinaryIO
 
 import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
+from closeup.arrays import Grey, Layers, Pixels, Rgb
 from closeup.errors import CloseupError, naming
 from closeup.imaging.files import require_file
 from closeup.imaging.profiles import to_srgb
@@ -34,8 +35,8 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.\w+ImagePlugin")
 
 
-def decode(source: Path | bytes, label: str) -> tuple[NDArray, NDArray | None]:
-    """RGB (H, W, 3) and alpha (H, W) or None, both uint8 or both uint16."""
+def decode(source: Path | bytes, label: str) -> tuple[Rgb, Grey | None]:
+    """RGB and any alpha, both uint8 or both uint16."""
     with _reading(source, label) as file:
         if _is_raw(source):
             return _develop_raw(file, label), None
@@ -46,7 +47,7 @@ def decode(source: Path | bytes, label: str) -> tuple[NDArray, NDArray | None]:
             with naming(label):
                 return _split(heif.decode_item(item), heif.icc_profile(item))
         image = _open(file, label)
-        layers: NDArray
+        layers: Pixels
         if _is_deep(image):
             orientation = _orientation(image)
             layers = _deep_layers(image, file, label)
@@ -57,9 +58,7 @@ def decode(source: Path | bytes, label: str) -> tuple[NDArray, NDArray | None]:
         return _split(layers, image.info.get("icc_profile"), cmyk=image.mode == "CMYK")
 
 
-def _split(
-    layers: NDArray, profile: bytes | None, cmyk: bool = False
-) -> tuple[NDArray, NDArray | None]:
+def _split(layers: Layers, profile: bytes | None, cmyk: bool = False) -> tuple[Rgb, Grey | None]:
     has_alpha = layers.shape[2] in (2, 4) and not cmyk
     alpha = np.ascontiguousarray(layers[..., -1]) if has_alpha else None
     return to_srgb(np.ascontiguousarray(layers[..., :-1] if has_alpha else layers), profile), alpha
@@ -129,7 +128,7 @@ def _is_raw(source: Path | bytes) -> bool:
     return isinstance(source, Path) and source.suffix.lower() in RAW_SUFFIXES
 
 
-def _develop_raw(file: BinaryIO, label: str) -> NDArray:
+def _develop_raw(file: BinaryIO, label: str) -> Rgb:
     import rawpy
 
     with rawpy.imread(file) as raw:
@@ -150,7 +149,9 @@ def _is_deep(image: Image.Image) -> bool:
     return image.mode[0] in "IF"
 
 
-def _deep_layers(image: Image.Image, file: BinaryIO, label: str) -> NDArray[np.uint16]:
+def _deep_layers(
+    image: Image.Image, file: BinaryIO, label: str
+) -> Annotated[NDArray[np.uint16], "H W ..."]:
     file.seek(0)
     if image.format == "PNG":
         layers = imagecodecs.png_decode(file.read())
@@ -168,7 +169,7 @@ def _deep_layers(image: Image.Image, file: BinaryIO, label: str) -> NDArray[np.u
     return layers
 
 
-def _shallow_layers(image: Image.Image) -> NDArray[np.uint8]:
+def _shallow_layers(image: Image.Image) -> Annotated[NDArray[np.uint8], "H W ..."]:
     if image.mode == "CMYK":
         return np.array(image)
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
@@ -184,7 +185,7 @@ def _orientation(image: Image.Image) -> int:
     return value if value in range(1, 9) else 1
 
 
-def _turn_upright(layers: NDArray, orientation: int) -> NDArray:
+def _turn_upright(layers: Layers, orientation: int) -> Layers:
     if orientation >= 5:
         layers = layers.swapaxes(0, 1)
     if orientation in (2, 3, 6, 7):

@@ -2,17 +2,16 @@
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from closeup.arrays import Mask, Plane, Rgb
+from closeup.arrays import Mask, Pixels, Plane, Rgb
 
 
-def blur(picture: NDArray, sigma: float) -> NDArray:
-    """A Gaussian blur of a picture (H, W) or (H, W, C). `sigma` is in pixels."""
+def blur(picture: Pixels, sigma: float) -> Pixels:
+    """A Gaussian blur. `sigma` is in pixels."""
     return cv2.GaussianBlur(picture, (0, 0), sigma)
 
 
-def masked_blur(picture: NDArray, weight: Plane | Mask, sigma: float, shrink: int = 1) -> NDArray:
+def masked_blur(picture: Pixels, weight: Plane | Mask, sigma: float, shrink: int = 1) -> Pixels:
     """A blur that takes nothing from where the weight is zero: a normalised convolution.
 
     A wide blur is quicker when it is worked out at `shrink` times less than the picture's size.

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.arrays import Plane
+from closeup.arrays import Pixels, Plane
 from closeup.imaging.pictures import to_uint8
 
 type Flow = Annotated[NDArray[np.float32], "H W 2"]
@@ -31,7 +31,7 @@ def dense_flow(fixed: Plane, moving: Plane, *, finest: int = 0, quick: bool = Fa
     return solver.calc(pair[0], pair[1], None)[:height, :width]
 
 
-def warp(picture: NDArray, flow: Flow, method: int = cv2.INTER_CUBIC) -> NDArray:
+def warp(picture: Pixels, flow: Flow, method: int = cv2.INTER_CUBIC) -> Pixels:
     """The picture at x + flow(x)."""
     method |= cv2.WARP_RELATIVE_MAP
     return cv2.remap(picture, flow, None, method, borderMode=cv2.BORDER_REPLICATE)

@@ -11,9 +11,9 @@ import av
 import cv2
 import numpy as np
 from av.video.reformatter import ColorRange
-from numpy.typing import NDArray
 from PIL.Image import DecompressionBombError
 
+from closeup.arrays import Layers, Rgb
 from closeup.errors import CloseupError
 from closeup.imaging.heif_boxes import Item, primary_item
 
@@ -50,12 +50,12 @@ def icc_profile(item: Item) -> bytes | None:
     return next(filter(None, profiles), None)
 
 
-def decode_item(item: Item) -> NDArray:
-    """Upright RGB or RGBA (H, W, channels): uint16 if the file has over 8 bits, or else uint8."""
+def decode_item(item: Item) -> Layers:
+    """Upright RGB or RGBA: uint16 if the file has over 8 bits, or else uint8."""
     return _with_alpha(_transformed(_pixels(item), item), item)
 
 
-def _pixels(item: Item, nclx: bytes = b"") -> NDArray:
+def _pixels(item: Item, nclx: bytes = b"") -> Layers:
     """An item before its own turns and crops."""
     nclx = item.find(b"colr", b"nclx") or nclx
     width, height = coded_size(item)
@@ -73,7 +73,7 @@ def _pixels(item: Item, nclx: bytes = b"") -> NDArray:
     return pixels[:height, :width]
 
 
-def _mosaic(grid: Item, nclx: bytes) -> NDArray:
+def _mosaic(grid: Item, nclx: bytes) -> Layers:
     rows, columns = (count + 1 for count in b"".join(grid.extents)[2:4])
     (width, height), (across, down) = coded_size(grid), coded_size(grid.parts[0])
     fits = (columns - 1) * across < width <= columns * across
@@ -91,7 +91,7 @@ def _mosaic(grid: Item, nclx: bytes) -> NDArray:
     return whole
 
 
-def _decode_hevc(item: Item, nclx: bytes) -> NDArray:
+def _decode_hevc(item: Item, nclx: bytes) -> Rgb:
     codec = av.CodecContext.create("hevc", "r")
     codec.extradata = item.find(b"hvcC")
     width, height = coded_size(item)
@@ -104,7 +104,7 @@ def _decode_hevc(item: Item, nclx: bytes) -> NDArray:
     return _to_rgb(frame, matrix, full)
 
 
-def _to_rgb(frame: av.VideoFrame, matrix: int, full: bool) -> NDArray:
+def _to_rgb(frame: av.VideoFrame, matrix: int, full: bool) -> Rgb:
     """H.273's equations. FFmpeg's own conversion to 16 bits is coarse in chroma, or else wrong."""
     bits = frame.format.components[0].bits
     depth, size = np.dtype("<u2" if bits > 8 else "u1"), (frame.width, frame.height)
@@ -128,7 +128,7 @@ def _to_rgb(frame: av.VideoFrame, matrix: int, full: bool) -> NDArray:
     return cv2.transform(cv2.merge(planes), np.c_[mix, -mix @ zero] * np.iinfo(depth).max)
 
 
-def _with_alpha(colour: NDArray, item: Item) -> NDArray:
+def _with_alpha(colour: Layers, item: Item) -> Layers:
     source = next((each for each in item.auxiliaries if each.find(b"auxC", _ALPHA)), None)
     if source is None or colour.shape[2] == 4:
         return colour
@@ -140,7 +140,7 @@ def _with_alpha(colour: NDArray, item: Item) -> NDArray:
     return np.rint(np.dstack([straight, alpha * top]).clip(0, top)).astype(colour.dtype)
 
 
-def _transformed(pixels: NDArray, item: Item) -> NDArray:
+def _transformed(pixels: Layers, item: Item) -> Layers:
     """These properties alone turn a HEIF picture. Its EXIF only repeats them."""
     for name, body in item.properties:
         if name == b"irot":

@@ -3,6 +3,7 @@
 import io
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import cv2
 import imagecodecs
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from closeup.arrays import Elementwise, Grey, Mask, Pixels, Rgb
 from closeup.errors import CloseupError, UsageError, writing
 from closeup.imaging import decode
 from closeup.options.checks import checked
@@ -30,8 +32,8 @@ _SAVE_SETTINGS: dict[str, dict] = {
 class Picture:
     """Upright sRGB pixels, at the file's own bit depth."""
 
-    rgb: NDArray  # (H, W, 3), uint8 or uint16
-    alpha: NDArray | None = None  # (H, W), the same type, not premultiplied; None means opaque
+    rgb: Rgb  # uint8 or uint16
+    alpha: Grey | None = None  # the same type, not premultiplied; None means opaque
     grey: bool = False  # The three channels are equal, and are written as one.
 
 
@@ -56,14 +58,14 @@ def picture_size(path: Path | str) -> tuple[int, int]:
 
 
 @checked
-def write_picture(path: Path | str, picture: Picture | NDArray) -> None:
+def write_picture(path: Path | str, picture: Picture | Pixels) -> None:
     """Write in the format that the name's extension says. PNG and TIFF keep 16 bits."""
     content = encode_picture(picture, Path(path).suffix)
     with writing(path):
         Path(path).write_bytes(content)
 
 
-def encode_picture(picture: Picture | NDArray, suffix: str = ".png") -> bytes:
+def encode_picture(picture: Picture | Pixels, suffix: str = ".png") -> bytes:
     """A file's bytes. An array is grey, RGB or RGBA; floats run from 0 to 1 and become 8 bits."""
     pixels = _interleave(picture)
     if suffix.lower() == ".png":
@@ -86,7 +88,7 @@ def encode_picture(picture: Picture | NDArray, suffix: str = ".png") -> bytes:
     return file.getvalue()
 
 
-def as_picture(pixels: Picture | NDArray) -> Picture:
+def as_picture(pixels: Picture | Pixels) -> Picture:
     """The record for a grey, RGB or RGBA array. Floats run from 0 to 1 and become 8 bits.
 
     A record is checked in the same way, since its maker may have put any array into it.
@@ -108,8 +110,8 @@ def as_picture(pixels: Picture | NDArray) -> Picture:
     return Picture(np.ascontiguousarray(layers[..., :3]), alpha)
 
 
-def as_mask(mask: NDArray, shape: tuple[int, ...]) -> NDArray[np.bool_]:
-    """A caller's mask of any type, for a picture (H, W): true where over half its largest value."""
+def as_mask(mask: Pixels, shape: tuple[int, ...]) -> Mask:
+    """A caller's mask of any type, for a picture: true where over half its largest value."""
     layers = np.atleast_3d(mask)
     fits = layers.shape in ((*shape, 1), (*shape, 3)) and layers.dtype.kind in "buif"
     if not fits or not np.isfinite(highest := layers.max()):
@@ -117,7 +119,7 @@ def as_mask(mask: NDArray, shape: tuple[int, ...]) -> NDArray[np.bool_]:
     return np.asarray((layers > highest / 2).any(axis=2))
 
 
-def require_pixels(pixels: NDArray) -> NDArray:
+def require_pixels(pixels: Elementwise) -> Elementwise:
     """A caller's array, in this machine's byte order, once it is known where its white lies."""
     if not isinstance(pixels, np.ndarray):
         raise UsageError(f"A {type(pixels).__name__} is no picture; give a NumPy array.")
@@ -132,7 +134,7 @@ def require_pixels(pixels: NDArray) -> NDArray:
     return pixels
 
 
-def to_float(pixels: NDArray) -> NDArray[np.float32]:
+def to_float(pixels: Elementwise) -> Annotated[NDArray[np.float32], "..."]:
     """Values from 0 to 1, scaled by the array's type and never by its contents."""
     if pixels.dtype.kind in "fb":
         return pixels.astype(np.float32, copy=False)
@@ -141,7 +143,7 @@ def to_float(pixels: NDArray) -> NDArray[np.float32]:
     return np.divide(pixels, np.iinfo(pixels.dtype).max, dtype=np.float32)
 
 
-def to_depth(pixels: NDArray, dtype: type | np.dtype) -> NDArray:
+def to_depth(pixels: Elementwise, dtype: type | np.dtype) -> Elementwise:
     """Pixels of any type as another. Whole numbers are rounded and clipped."""
     if pixels.dtype == dtype:
         return pixels
@@ -155,16 +157,16 @@ def to_depth(pixels: NDArray, dtype: type | np.dtype) -> NDArray:
     return cv2.addWeighted(rows, np.iinfo(dtype).max, rows, 0, 0, dtype=depth).reshape(pixels.shape)
 
 
-def to_uint8(pixels: NDArray) -> NDArray[np.uint8]:
+def to_uint8(pixels: Elementwise) -> Annotated[NDArray[np.uint8], "..."]:
     """Pixels of any type as 8 bits, rounded and clipped."""
     return to_depth(pixels, np.uint8)
 
 
-def _is_grey(rgb: NDArray) -> bool:
+def _is_grey(rgb: Rgb) -> bool:
     return np.array_equal(rgb[..., 0], rgb[..., 1]) and np.array_equal(rgb[..., 1], rgb[..., 2])
 
 
-def _interleave(source: Picture | NDArray) -> NDArray:
+def _interleave(source: Picture | Pixels) -> Pixels:
     picture = as_picture(source)
     pixels = picture.rgb
     if picture.grey:
@@ -174,7 +176,7 @@ def _interleave(source: Picture | NDArray) -> NDArray:
     return np.ascontiguousarray(pixels)
 
 
-def _write_tiff(file: io.BytesIO, pixels: NDArray) -> None:
+def _write_tiff(file: io.BytesIO, pixels: Pixels) -> None:
     import tifffile
 
     channels = np.atleast_3d(pixels).shape[2]

@@ -4,15 +4,16 @@ from functools import lru_cache
 
 import imagecodecs
 import numpy as np
-from numpy.typing import NDArray
+
+from closeup.arrays import Layers, Rgb
 
 _SPACES = {1: "gray", 3: "rgb", 4: "cmyk"}
 _RELATIVE_COLORIMETRIC = 1
 _BLACK_POINT_COMPENSATION = 0x2000
 
 
-def to_srgb(colour: NDArray, profile: bytes | None) -> NDArray:
-    """Grey, RGB or CMYK (H, W, channels), in an ICC profile's space, as sRGB at the same depth."""
+def to_srgb(colour: Layers, profile: bytes | None) -> Rgb:
+    """Grey, RGB or CMYK, in an ICC profile's space, as sRGB at the same depth."""
     channels = colour.shape[2]
     if profile and _changes_colours(profile, channels):
         converted = _transform(colour, profile)
@@ -35,7 +36,7 @@ def _changes_colours(profile: bytes, channels: int) -> bool:
     return channels == 4 or bool(np.abs(converted.astype(int) - probe).max() > 1)
 
 
-def _transform(colour: NDArray, profile: bytes) -> NDArray:
+def _transform(colour: Layers, profile: bytes) -> Rgb:
     channels = colour.shape[2]
     return imagecodecs.cms_transform(
         colour[..., 0] if channels == 1 else colour,

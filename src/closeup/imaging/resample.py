@@ -2,20 +2,20 @@
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
+from closeup.arrays import Pixels
 from closeup.imaging.pictures import to_depth, to_float
 
 
-def resize(pixels: NDArray, width: int, height: int) -> NDArray:
+def resize(pixels: Pixels, width: int, height: int) -> Pixels:
     """Quick, for any type: averaging when it shrinks, cubic when it enlarges."""
     shrinks = width * height < pixels.shape[0] * pixels.shape[1]
     method = cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC
     return cv2.resize(pixels, (width, height), interpolation=method)
 
 
-def shrink_to_fit(pixels: NDArray, longest_side: int) -> NDArray:
+def shrink_to_fit(pixels: Pixels, longest_side: int) -> Pixels:
     """The picture at no more than that size, in proportion."""
     height, width = pixels.shape[:2]
     factor = longest_side / max(height, width)
@@ -24,7 +24,7 @@ def shrink_to_fit(pixels: NDArray, longest_side: int) -> NDArray:
     return resize(pixels, max(round(width * factor), 1), max(round(height * factor), 1))
 
 
-def bicubic(pixels: NDArray, width: int, height: int) -> NDArray:
+def bicubic(pixels: Pixels, width: int, height: int) -> Pixels:
     """Pillow's antialiased bicubic, which is the baseline and the degradation of the literature."""
     size, method = (width, height), Image.Resampling.BICUBIC
     if pixels.dtype == np.uint8:

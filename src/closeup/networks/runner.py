@@ -14,7 +14,11 @@ from closeup.options.common import CommonOptions, Device
 
 # Read as the library loads, so it has to be set before the import.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+from typing import Annotated
+
 import onnxruntime
+
+from closeup.arrays import Floats
 
 onnxruntime.disable_telemetry_events()
 
@@ -53,7 +57,9 @@ class Network:
         self.outputs: list[str] = [port.name for port in self._session.get_outputs()]
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
 
-    def __call__(self, **inputs: NDArray[np.floating]) -> dict[str, NDArray[np.float32]]:
+    def __call__(
+        self, **inputs: Annotated[Floats, "..."]
+    ) -> dict[str, Annotated[NDArray[np.float32], "..."]]:
         try:
             feed = {name: np.asarray(inputs[name], kind, "C") for name, kind in self._kinds.items()}
             results = self._session.run(None, feed)

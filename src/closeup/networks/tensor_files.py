@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ _TYPES |= {"I8": "i1", "U8": "u1"}
 _NAMES = {np.dtype(code): name for name, code in _TYPES.items()}
 
 
-def read_tensors(path: Path) -> tuple[dict[str, NDArray], dict[str, str]]:
+def read_tensors(path: Path) -> tuple[dict[str, Annotated[NDArray, "..."]], dict[str, str]]:
     """The arrays and the metadata. Damage raises a ValueError, a KeyError or a TypeError."""
     content = memoryview(bytearray(path.read_bytes()))
     start = 8 + int.from_bytes(content[:8], "little")
@@ -27,7 +28,9 @@ def read_tensors(path: Path) -> tuple[dict[str, NDArray], dict[str, str]]:
     return arrays, metadata
 
 
-def tensor_bytes(arrays: Mapping[str, NDArray], metadata: dict[str, str]) -> bytes:
+def tensor_bytes(
+    arrays: Mapping[str, Annotated[NDArray, "..."]], metadata: dict[str, str]
+) -> bytes:
     """What `read_tensors`, or the safetensors library, reads."""
     header: dict[str, dict] = {"__metadata__": metadata}
     end = 0

@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from closeup.arrays import Matrix3, Matrix4, Vector, Vector3
 from closeup.geometry.camera import Camera
 from closeup.imaging.pictures import PICTURE_SUFFIXES
 
@@ -14,12 +15,12 @@ _WORST_LENS_FIT = 0.1  # pixels
 _WIDEST_RADIUS = 2.5  # tan(68 degrees)
 
 
-def corner_based_intrinsics(fx: float, fy: float, cx: float, cy: float, skew: float = 0) -> NDArray:
+def corner_based_intrinsics(fx: float, fy: float, cx: float, cy: float, skew: float = 0) -> Matrix3:
     """K from a tool that puts the first pixel's centre at (0.5, 0.5)."""
     return np.array([[fx, skew, cx - 0.5], [0, fy, cy - 0.5], [0, 0, 1]], float)
 
 
-def invert_pose(world_from_camera: NDArray) -> tuple[NDArray, NDArray]:
+def invert_pose(world_from_camera: Matrix4) -> tuple[Matrix3, Vector3]:
     """R and t from a 4 x 4 pose. A uniform scale in it changes no picture, so it is dropped."""
     axes, centre = world_from_camera[:3, :3], world_from_camera[:3, 3]
     R = axes.T / np.cbrt(abs(np.linalg.det(axes)))
@@ -50,7 +51,7 @@ def name_by_pictures(cameras: list[Camera]) -> list[Camera]:
     return [replace(camera, name=name) for camera, name in zip(cameras, names, strict=True)]
 
 
-def _fitted(camera: Camera, gain_at: Callable[[NDArray], NDArray], p1: float, p2: float) -> Camera:
+def _fitted(camera: Camera, gain_at: Callable[[Vector], Vector], p1: float, p2: float) -> Camera:
     """OpenCV's rational model, fitted to a radial gain out to the picture's corners."""
     corner = 1.05 * np.hypot(camera.width, camera.height) / 2 / camera.focal
     radii = np.linspace(0.005, _WIDEST_RADIUS, 500)

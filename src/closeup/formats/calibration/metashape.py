@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 import numpy as np
-from numpy.typing import NDArray
 
+from closeup.arrays import Matrix4, Vector
 from closeup.formats.calibration import convert
 from closeup.geometry.camera import Camera
 
@@ -37,7 +37,7 @@ def read(path: Path) -> list[Camera]:
     return convert.name_by_pictures(cameras)
 
 
-def _camera(sensor: Element, world_from_camera: NDArray, label: str) -> Camera:
+def _camera(sensor: Element, world_from_camera: Matrix4, label: str) -> Camera:
     if sensor.get("type", "frame") != "frame":
         raise ValueError(f"{label} is a {sensor.get('type')} camera, and only frame is supported")
     adjusted = sensor.find("calibration[@class='adjusted']")
@@ -60,7 +60,7 @@ def _camera(sensor: Element, world_from_camera: NDArray, label: str) -> Camera:
     return convert.with_polynomial_lens(camera, radial, p1=value("p2"), p2=value("p1"))
 
 
-def _similarity(transform: Element | None) -> NDArray:
+def _similarity(transform: Element | None) -> Matrix4:
     matrix = np.eye(4)
     if transform is not None:
         rotation = _numbers(transform, "rotation", "1 0 0 0 1 0 0 0 1").reshape(3, 3)
@@ -69,7 +69,7 @@ def _similarity(transform: Element | None) -> NDArray:
     return matrix
 
 
-def _numbers(parent: Element, name: str, default: str = "") -> NDArray:
+def _numbers(parent: Element, name: str, default: str = "") -> Vector:
     return np.array(parent.findtext(name, default).split(), float)
 
 

@@ -7,8 +7,8 @@ centre is at (0.5, 0.5).
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from closeup.arrays import Matrix4
 from closeup.formats.calibration import convert
 from closeup.geometry.camera import Camera
 
@@ -24,7 +24,7 @@ def parse(content: dict[str, Any]) -> list[Camera]:
     return convert.name_by_pictures(cameras)
 
 
-def _camera(frame: dict[str, Any], original_from_saved: NDArray) -> Camera:
+def _camera(frame: dict[str, Any], original_from_saved: Matrix4) -> Camera:
     pose = original_from_saved @ _square(frame["transform_matrix"]) @ _OPENGL_FROM_OPENCV
     K = convert.corner_based_intrinsics(*(float(frame[k]) for k in ("fl_x", "fl_y", "cx", "cy")))
     size = int(frame["w"]), int(frame["h"])
@@ -39,5 +39,5 @@ def _camera(frame: dict[str, Any], original_from_saved: NDArray) -> Camera:
     return convert.with_polynomial_lens(camera, radial, p1, p2)
 
 
-def _square(rows: Any) -> NDArray:
+def _square(rows: Any) -> Matrix4:
     return np.vstack([np.array(rows, float)[:3], [0, 0, 0, 1]])

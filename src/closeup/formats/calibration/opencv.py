@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 import yaml
-from numpy.typing import NDArray
 
+from closeup.arrays import Vector
 from closeup.formats.calibration import convert
 from closeup.formats.links import read_text
 from closeup.geometry.camera import Camera
@@ -76,7 +76,7 @@ def _find(content: dict[str, Any], key: str, ending: str, default: Any = None) -
     return found
 
 
-def _numbers(value: Any) -> NDArray[np.float64]:
+def _numbers(value: Any) -> Vector:
     rows = value["data"] if isinstance(value, dict) else value
     if not isinstance(rows, list):
         raise ValueError("a matrix is no list of numbers")
