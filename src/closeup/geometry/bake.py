@@ -4,13 +4,13 @@ Broad colour is averaged over every view that sees a texel, which hides seams an
 comes from the views that see it best, which keeps it sharp when the mesh is slightly off.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
 
-from closeup.arrays import Mask, Plane, Rgb, RgbFloat
+from closeup.arrays import Floats, Indices, Integers, Mask, Plane, Rgb, RgbFloat, Triangles
 from closeup.geometry.camera import Camera
 from closeup.geometry.mesh import Mesh
 from closeup.geometry.parallel import in_bands, kernel
@@ -19,7 +19,7 @@ from closeup.geometry.visibility import Visibility, find_visibility, unoccluded
 from closeup.imaging.filters import masked_blur
 
 _MIDDLE_OF_RANGE = np.float32(2**20)  # so that high powers of small weights fit in a float32
-_unoccluded = kernel(unoccluded)
+_unoccluded: Callable[..., bool] = kernel(unoccluded)
 
 
 @dataclass(frozen=True)
@@ -122,14 +122,14 @@ def split_bands(picture: RgbFloat, weight: Plane, sigma: float) -> tuple[RgbFloa
 def _gather(
     first: int,
     end: int,
-    texels: tuple[NDArray, NDArray],
-    triangles: NDArray,
-    points: NDArray,
-    layers: tuple[NDArray, NDArray, NDArray, NDArray],
+    texels: tuple[Annotated[Integers, "T+1"], Annotated[Floats, "N 2"]],
+    triangles: Triangles,
+    points: Annotated[Floats, "V 4"],
+    layers: tuple[Plane, Plane, RgbFloat, RgbFloat],
     powers: tuple[int, int],
     focal: float,
     zoom: float,
-    sums: NDArray,
+    sums: Annotated[Floats, "N 8"],
 ) -> None:
     starts, barycentric = texels
     depth, view_weight, broad, detail = layers
@@ -196,13 +196,18 @@ def _gather(
 
 
 @kernel
-def _corner(points: NDArray, vertex: int) -> tuple[float, float, float, float]:
+def _corner(points: Annotated[Floats, "V 4"], vertex: int) -> tuple[float, float, float, float]:
     return points[vertex, 0], points[vertex, 1], points[vertex, 2], points[vertex, 3]
 
 
 @kernel
 def _blend(
-    first: int, end: int, sums: NDArray, places: NDArray, colour: NDArray, weight: NDArray
+    first: int,
+    end: int,
+    sums: Annotated[Floats, "N 8"],
+    places: Indices,
+    colour: Annotated[Floats, "H*W 3"],
+    weight: Annotated[Floats, "H*W"],
 ) -> None:
     for texel in range(first, end):
         if sums[texel, 3] > 0:

@@ -1,9 +1,12 @@
 """The camera record."""
 
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from closeup.arrays import Matrix3, Points3, Vector, Vector3
 
 
 @dataclass(frozen=True)
@@ -12,14 +15,14 @@ class Camera:
 
     width: int
     height: int
-    K: NDArray[np.float64]  # (3, 3)
-    R: NDArray[np.float64]  # (3, 3), camera from world
-    t: NDArray[np.float64]  # (3,)
-    distortion: NDArray[np.float64] | None = None  # OpenCV's order: k1, k2, p1, p2, k3, ...
+    K: Matrix3
+    R: Matrix3  # camera from world
+    t: Vector3
+    distortion: Vector | None = None  # OpenCV's order: k1, k2, p1, p2, k3, ...
     name: str = ""
 
     @property
-    def centre(self) -> NDArray[np.float64]:
+    def centre(self) -> Vector3:
         """Where the camera stands, in the world."""
         return -self.R.T @ self.t
 
@@ -28,12 +31,12 @@ class Camera:
         """The focal length in pixels."""
         return float(np.sqrt(abs(self.K[0, 0] * self.K[1, 1])))
 
-    def project(self, points: NDArray[np.floating]) -> NDArray[np.float64]:
-        """World points (N, 3) to pixels (N, 2). Points that the lens cannot see give NaN."""
+    def project(self, points: Points3) -> Annotated[NDArray[np.float64], "N 2"]:
+        """World points to pixels. Points that the lens cannot see give NaN."""
         return self.project_with_depth(points)[:, :2]
 
-    def project_with_depth(self, points: NDArray[np.floating]) -> NDArray[np.float64]:
-        """World points (N, 3) to rows of pixel x, pixel y and depth along the optical axis."""
+    def project_with_depth(self, points: Points3) -> Annotated[NDArray[np.float64], "N 3"]:
+        """World points to rows of pixel x, pixel y and depth along the optical axis."""
         x, y, depth = self.R @ np.asarray(points, np.float64).T + self.t[:, None]
         in_front = np.where(depth > 0, depth, np.nan)
         x, y = x / in_front, y / in_front
@@ -78,12 +81,12 @@ def look_at(
     return Camera(width, height, K, R, -R @ position, name=name)
 
 
-def _distort(x: NDArray, y: NDArray, coefficients: NDArray) -> tuple[NDArray, NDArray]:
+def _distort(x: Vector, y: Vector, coefficients: Vector) -> tuple[Vector, Vector]:
     """OpenCV's rational and thin-prism model."""
     padded = np.concatenate([np.ravel(coefficients), np.zeros(12)])
     k1, k2, p1, p2, k3, k4, k5, k6, s1, s2, s3, s4 = padded[:12]
 
-    def radial(r2: NDArray) -> NDArray:
+    def radial(r2: Vector) -> Vector:
         return (1 + r2 * (k1 + r2 * (k2 + r2 * k3))) / (1 + r2 * (k4 + r2 * (k5 + r2 * k6)))
 
     # Past its first maximum the polynomial folds points from outside the view back into it.

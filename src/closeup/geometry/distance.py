@@ -1,10 +1,12 @@
 """Exact distances between surfaces, in the meshes' own units."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
+from closeup.arrays import Floats, Indices, Integers, Points3
 from closeup.geometry.mesh import Mesh
 from closeup.geometry.parallel import in_bands, kernel
 
@@ -15,9 +17,9 @@ _LEAF = 2  # triangles in each leaf of the tree
 class Nearest:
     """For each of N points, the closest place on a surface."""
 
-    distance: NDArray[np.float64]  # (N,)
-    point: NDArray[np.float64]  # (N, 3)
-    triangle: NDArray[np.int64]  # (N,)
+    distance: Annotated[NDArray[np.float64], "N"]
+    point: Annotated[NDArray[np.float64], "N 3"]
+    triangle: Annotated[NDArray[np.int64], "N"]
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,8 @@ class MeshDistance:
 
     hausdorff: float  # the largest distance, either way
     rmshd: float  # the root mean square of `a_to_b`
-    a_to_b: NDArray[np.float64]  # (Va,)
-    b_to_a: NDArray[np.float64]  # (Vb,)
+    a_to_b: Annotated[NDArray[np.float64], "Va"]
+    b_to_a: Annotated[NDArray[np.float64], "Vb"]
 
 
 class Surface:
@@ -38,14 +40,14 @@ class Surface:
 
     def __init__(self, mesh: Mesh, like: Surface | None = None) -> None:
         vertices = np.asarray(mesh.vertices, np.float64)
-        self._order: NDArray[np.int64] = (
+        self._order: Annotated[NDArray[np.int64], "N"] = (
             like._order if like else _median_order(vertices[mesh.triangles].mean(axis=1))
         )
         self._corners = vertices.take(mesh.triangles[self._order], axis=0)
         self._boxes = _boxes(self._corners)
 
-    def nearest(self, points: NDArray[np.floating]) -> Nearest:
-        """The closest place on the surface to each point (N, 3)."""
+    def nearest(self, points: Points3) -> Nearest:
+        """The closest place on the surface to each point."""
         queries = np.array(points, np.float64, order="C")
         closest, slots = np.full_like(queries, np.nan), np.zeros(len(queries), np.int64)
         arguments = queries, self._boxes, self._corners, closest, slots
@@ -53,8 +55,8 @@ class Surface:
         return Nearest(np.linalg.norm(closest - queries, axis=1), closest, self._order[slots])
 
 
-def surface_distances(points: NDArray[np.floating], mesh: Mesh) -> NDArray[np.float64]:
-    """The distance from each point (N, 3) to the mesh's surface."""
+def surface_distances(points: Points3, mesh: Mesh) -> Annotated[NDArray[np.float64], "N"]:
+    """The distance from each point to the mesh's surface."""
     return Surface(mesh).nearest(points).distance
 
 
@@ -67,7 +69,7 @@ def mesh_distance(a: Mesh, b: Mesh) -> MeshDistance:
     return MeshDistance(float(hausdorff), float(np.sqrt(np.mean(on_a**2))), a_to_b, b_to_a)
 
 
-def _median_order(centres: NDArray) -> NDArray[np.int64]:
+def _median_order(centres: Annotated[Floats, "T 3"]) -> Annotated[NDArray[np.int64], "N"]:
     """Triangle numbers, some repeated to fill the tree, halved along the longest side in turn."""
     count = _LEAF << max(0, int(np.ceil(np.log2(len(centres) / _LEAF))))
     order = (np.arange(count) * len(centres) // count)[None]
@@ -82,7 +84,9 @@ Vector = tuple[float, float, float]
 
 
 @kernel
-def _longest_sides(centres: NDArray, groups: NDArray) -> NDArray:
+def _longest_sides(
+    centres: Annotated[Floats, "T 3"], groups: Annotated[Integers, "G M"]
+) -> Annotated[Integers, "G"]:
     sides = np.zeros(len(groups), np.int64)
     for group in range(len(groups)):
         longest = 0.0
@@ -96,7 +100,7 @@ def _longest_sides(centres: NDArray, groups: NDArray) -> NDArray:
 
 
 @kernel
-def _boxes(corners: NDArray) -> NDArray:
+def _boxes(corners: Annotated[Floats, "T 3 3"]) -> Annotated[Floats, "nodes 6"]:
     """A heap: node n has children 2n and 2n + 1. Minima of (p, -p) give both ends of a box."""
     leaves = len(corners) // _LEAF
     boxes = np.full((2 * leaves, 6), np.inf)
@@ -116,11 +120,11 @@ def _boxes(corners: NDArray) -> NDArray:
 def _search(
     first: int,
     end: int,
-    points: NDArray,
-    boxes: NDArray,
-    corners: NDArray,
-    closest: NDArray,
-    slots: NDArray,
+    points: Points3,
+    boxes: Annotated[Floats, "nodes 6"],
+    corners: Annotated[Floats, "T 3 3"],
+    closest: Points3,
+    slots: Indices,
 ) -> None:
     leaves = len(boxes) // 2
     depth = round(np.log2(leaves))
@@ -156,7 +160,7 @@ def _search(
 
 
 @kernel
-def _box_gap(boxes: NDArray, node: int, p: Vector) -> float:
+def _box_gap(boxes: Annotated[Floats, "nodes 6"], node: int, p: Vector) -> float:
     squared = 0.0
     for k in range(3):
         gap = max(max(boxes[node, k] - p[k], p[k] + boxes[node, 3 + k]), 0.0)
@@ -165,7 +169,7 @@ def _box_gap(boxes: NDArray, node: int, p: Vector) -> float:
 
 
 @kernel
-def _to_triangle(corners: NDArray, slot: int, p: Vector) -> Vector:
+def _to_triangle(corners: Annotated[Floats, "T 3 3"], slot: int, p: Vector) -> Vector:
     """The shortest vector from a point to a triangle, which may be degenerate."""
     a = _step((corners[slot, 0, 0], corners[slot, 0, 1], corners[slot, 0, 2]), p, -1.0)
     b = _step((corners[slot, 1, 0], corners[slot, 1, 1], corners[slot, 1, 2]), p, -1.0)

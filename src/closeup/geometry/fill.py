@@ -1,13 +1,15 @@
 """Colour for the texels that a bake leaves empty: gutters and holes."""
 
+from typing import Annotated
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.arrays import Integers, Mask
+from closeup.arrays import Floats, Grey, Integers, Layers, LayersFloat, Mask, Pixels
 
 
-def pad_gutters(atlas: NDArray, covered: Mask, width: float = 8) -> NDArray:
+def pad_gutters(atlas: Pixels, covered: Mask, width: float = 8) -> Pixels:
     """A copy in which texels within `width` of an island take the nearest island texel's value."""
     padded = np.array(atlas, order="C")
     gutter, source = gutter_sources(covered, width)
@@ -28,16 +30,16 @@ def gutter_sources(covered: Mask, width: float = 8) -> tuple[Integers, Integers]
     return gutter, np.flatnonzero(covered)[nearest.ravel()[gutter].astype(np.intp) - 1]
 
 
-def fill_holes(picture: NDArray[np.floating], known: NDArray) -> NDArray[np.float32]:
-    """Continue a picture (H, W, C) smoothly into its holes, by push and pull over a pyramid.
+def fill_holes(picture: Annotated[Floats, "H W C"], known: Grey) -> LayersFloat:
+    """Continue a picture smoothly into its holes, by push and pull over a pyramid.
 
-    `known` (H, W) is 1 where the picture is kept and 0 where it is replaced; between, they blend.
+    `known` is 1 where the picture is kept and 0 where it is replaced; between, they blend.
     """
     weight = np.clip(known, 0, 1).astype(np.float32)[..., None]
     return _push_pull(picture.astype(np.float32, copy=False) * weight, weight)
 
 
-def _push_pull(weighted: NDArray, weight: NDArray) -> NDArray[np.float32]:
+def _push_pull(weighted: Layers, weight: Annotated[NDArray, "H W 1"]) -> LayersFloat:
     height, width = weight.shape[:2]
     if max(height, width) == 1:
         return weighted / np.maximum(weight, 1e-12)
@@ -48,5 +50,5 @@ def _push_pull(weighted: NDArray, weight: NDArray) -> NDArray[np.float32]:
     return weighted + (1 - weight) * _resize(guess, (width, height), cv2.INTER_LINEAR)
 
 
-def _resize(layer: NDArray, size: tuple[int, int], method: int) -> NDArray:
+def _resize(layer: LayersFloat, size: tuple[int, int], method: int) -> LayersFloat:
     return cv2.resize(layer, size, interpolation=method).reshape(size[1], size[0], -1)

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from closeup.arrays import Floats, Plane, RgbFloat
+from closeup.arrays import Floats, Indices, Integers, Plane, RgbFloat
 from closeup.geometry.mesh import Mesh
 from closeup.geometry.parallel import kernel
 from closeup.geometry.texels import Texels
@@ -38,7 +37,9 @@ def inpaint_surface(
         _to_texels(*one, colours)
 
 
-def _harmonic(triangles: NDArray, sums: Annotated[Floats, "V 5"]) -> Annotated[Floats, "V 3"]:
+def _harmonic(
+    triangles: Annotated[Integers, "T 3"], sums: Annotated[Floats, "V 5"]
+) -> Annotated[Floats, "V 3"]:
     if not sums[:, 3].any():
         return np.full((len(sums), 3), 0.5)
     mean = sums[:, :3].sum(axis=0) / sums[:, 3].sum()
@@ -59,13 +60,13 @@ def _harmonic(triangles: NDArray, sums: Annotated[Floats, "V 5"]) -> Annotated[F
 
 @kernel
 def _to_vertices(
-    triangles: NDArray,
-    starts: NDArray,
-    places: NDArray,
-    barycentric: NDArray,
-    page: NDArray,
-    known: NDArray,
-    sums: NDArray,
+    triangles: Annotated[Integers, "T 3"],
+    starts: Annotated[Integers, "T+1"],
+    places: Indices,
+    barycentric: Annotated[Floats, "N 2"],
+    page: Annotated[Floats, "H*W 3"],
+    known: Annotated[Floats, "H*W"],
+    sums: Annotated[Floats, "V 5"],
 ) -> None:
     for index in range(len(triangles)):
         # A few dozen texels tell a triangle's colour.
@@ -82,13 +83,13 @@ def _to_vertices(
 
 @kernel
 def _to_texels(
-    triangles: NDArray,
-    starts: NDArray,
-    places: NDArray,
-    barycentric: NDArray,
-    page: NDArray,
-    known: NDArray,
-    colours: NDArray,
+    triangles: Annotated[Integers, "T 3"],
+    starts: Annotated[Integers, "T+1"],
+    places: Indices,
+    barycentric: Annotated[Floats, "N 2"],
+    page: Annotated[Floats, "H*W 3"],
+    known: Annotated[Floats, "H*W"],
+    colours: Annotated[Floats, "V 3"],
 ) -> None:
     for index in range(len(triangles)):
         first, second, third = triangles[index, 0], triangles[index, 1], triangles[index, 2]

@@ -1,17 +1,19 @@
 """Which texels of an atlas a mesh uses, and what stands in for the others."""
 
+from typing import Annotated
+
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
+from closeup.arrays import Floats, Integers, Mask, Rgb
 from closeup.geometry.fill import pad_gutters
 from closeup.geometry.mesh import Mesh
 from closeup.geometry.rasterise import rasterise_uvs
 from closeup.imaging.sparse_tiles import grown
 
 
-def island_mask(mesh: Mesh, width: int, height: int, page: int = 0) -> NDArray[np.bool_]:
-    """The texels of one atlas that lie on the mesh, (H, W). The rest is gutter."""
+def island_mask(mesh: Mesh, width: int, height: int, page: int = 0) -> Mask:
+    """The texels of one atlas that lie on the mesh. The rest is gutter."""
     on_page, corners = mesh.on_page(page), mesh.uv_corners()
     if on_page.any() and (corners[on_page].min() < -0.01 or corners[on_page].max() > 1.01):
         return np.ones((height, width), bool)  # The texture repeats.
@@ -27,8 +29,8 @@ def island_mask(mesh: Mesh, width: int, height: int, page: int = 0) -> NDArray[n
     return covered
 
 
-def continue_islands(rgb: NDArray, covered: NDArray[np.bool_]) -> NDArray:
-    """A copy (H, W, 3) in which all of the gutter has colours taken from the islands alone."""
+def continue_islands(rgb: Rgb, covered: Mask) -> Rgb:
+    """A copy in which all of the gutter has colours taken from the islands alone."""
     reached = grown(covered, 1)
     ring = np.flatnonzero(reached & ~covered)
     # A mean for the first ring: copies of the nearest texel make steps, which get sharpened.
@@ -41,7 +43,7 @@ def continue_islands(rgb: NDArray, covered: NDArray[np.bool_]) -> NDArray:
     return pad_gutters(filled, reached, np.inf)
 
 
-def _islands(corners: NDArray) -> NDArray:
+def _islands(corners: Annotated[Floats, "T 3 2"]) -> Annotated[Integers, "T"]:
     """Each triangle's island. Corners are joined by value, as some formats repeat their UVs."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components

@@ -1,10 +1,12 @@
 """The one rasteriser: which triangle lies at each pixel centre, from a camera or in UV space."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
+from closeup.arrays import Floats, Integers, LayersFloat, Mask, Plane, Triangles
 from closeup.geometry.camera import Camera
 from closeup.geometry.mesh import Mesh
 from closeup.geometry.parallel import in_bands, kernel
@@ -14,20 +16,22 @@ from closeup.geometry.parallel import in_bands, kernel
 class Raster:
     """The nearest triangle at each pixel centre."""
 
-    triangle: NDArray[np.int32]  # (H, W), -1 where there is none
-    barycentric: NDArray[np.float32]  # (H, W, 2), perspective-correct shares of corners 1 and 2
-    depth: NDArray[np.float32]  # (H, W), along the optical axis; infinite where there is none
+    triangle: Annotated[NDArray[np.int32], "H W"]  # -1 where there is none
+    barycentric: Annotated[
+        NDArray[np.float32], "H W 2"
+    ]  # perspective-correct shares of corners 1 and 2
+    depth: Plane  # along the optical axis; infinite where there is none
 
     @property
-    def covered(self) -> NDArray[np.bool_]:
+    def covered(self) -> Mask:
         return self.triangle >= 0
 
-    def interpolate(self, values: NDArray, triangles: NDArray[np.int32]) -> NDArray[np.float32]:
-        """Values at vertices (V, C) to a picture (H, W, C), zero where nothing is covered."""
+    def interpolate(self, values: Annotated[NDArray, "V C"], triangles: Triangles) -> LayersFloat:
+        """Values at vertices to a picture, zero where nothing is covered."""
         return self.interpolate_corners(np.asarray(values, np.float32)[triangles])
 
-    def interpolate_corners(self, corners: NDArray) -> NDArray[np.float32]:
-        """Values at each triangle's corners (T, 3, C) to a picture (H, W, C)."""
+    def interpolate_corners(self, corners: Annotated[NDArray, "T 3 C"]) -> LayersFloat:
+        """Values at each triangle's corners to a picture."""
         picture = np.zeros((*self.triangle.shape, corners.shape[2]), np.float32)
         arguments = self.triangle, self.barycentric, np.ascontiguousarray(corners, np.float32)
         in_bands(_interpolate, len(picture), *arguments, picture, work=self.triangle.size // 4)
@@ -52,7 +56,9 @@ def rasterise_uvs(mesh: Mesh, width: int, height: int, page: int = 0) -> Raster:
     return rasterise_points(points, np.arange(len(points)).reshape(-1, 3), width, height)
 
 
-def rasterise_points(points: NDArray, triangles: NDArray, width: int, height: int) -> Raster:
+def rasterise_points(
+    points: Annotated[Floats, "V 3"], triangles: Annotated[Integers, "T 3"], width: int, height: int
+) -> Raster:
     """Triangles over rows of pixel x, pixel y and depth. Those with a NaN are left out."""
     raster = Raster(
         np.full((height, width), -1, np.int32),
@@ -69,11 +75,11 @@ def rasterise_points(points: NDArray, triangles: NDArray, width: int, height: in
 def _draw(
     first: int,
     end: int,
-    points: NDArray,
-    triangles: NDArray,
-    nearest: NDArray,
-    barycentric: NDArray,
-    depth: NDArray,
+    points: Annotated[Floats, "V 3"],
+    triangles: Triangles,
+    nearest: Annotated[Integers, "H W"],
+    barycentric: Annotated[Floats, "H W 2"],
+    depth: Plane,
 ) -> None:
     slack = -1e-9  # so that rounding opens no crack along a shared edge
     for index in range(len(triangles)):
@@ -107,7 +113,12 @@ def _draw(
 
 @kernel
 def _interpolate(
-    first: int, end: int, nearest: NDArray, barycentric: NDArray, corners: NDArray, out: NDArray
+    first: int,
+    end: int,
+    nearest: Annotated[Integers, "H W"],
+    barycentric: Annotated[Floats, "H W 2"],
+    corners: Annotated[NDArray, "T 3 C"],
+    out: LayersFloat,
 ) -> None:
     for y in range(first, end):
         for x in range(nearest.shape[1]):

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from closeup.arrays import Layers, LayersFloat, Mask, Plane
 from closeup.geometry.camera import Camera
 from closeup.geometry.mesh import Mesh
 from closeup.geometry.rasterise import Raster, rasterise
 
-Atlases = NDArray | Sequence[NDArray]  # one (H, W, C) picture, or one for each page
+Atlases = Layers | Sequence[Layers]  # one picture, or one for each page
 
 
 def render(
@@ -20,11 +21,11 @@ def render(
     *,
     supersample: int = 1,
     background: ArrayLike = 0,
-) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """The unlit picture (H, W, C), on the scale of the atlases' values, and its alpha (H, W)."""
+) -> tuple[LayersFloat, Plane]:
+    """The unlit picture, on the scale of the atlases' values, and its alpha."""
     raster = rasterise(mesh, camera.scaled(supersample))
-    colour: NDArray = look_up(mesh, atlases, raster).astype(np.float32, copy=False)
-    alpha: NDArray = raster.covered.astype(np.float32)
+    colour: LayersFloat = look_up(mesh, atlases, raster).astype(np.float32, copy=False)
+    alpha: Plane = raster.covered.astype(np.float32)
     if supersample > 1:
         size = camera.width, camera.height
         colour, alpha = (cv2.resize(p, size, interpolation=cv2.INTER_AREA) for p in (colour, alpha))
@@ -34,7 +35,7 @@ def render(
     return colour, alpha
 
 
-def look_up(mesh: Mesh, atlases: Atlases, raster: Raster) -> NDArray:
+def look_up(mesh: Mesh, atlases: Atlases, raster: Raster) -> Layers:
     """The atlases' colour at each pixel of a raster, in their type; zero where it is empty."""
     pages = [atlases] if isinstance(atlases, np.ndarray) else atlases
     corners = mesh.uv_corners()
@@ -53,8 +54,8 @@ def look_up(mesh: Mesh, atlases: Atlases, raster: Raster) -> NDArray:
     return picture
 
 
-def render_shaded(mesh: Mesh, camera: Camera) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-    """The bare shape lit from the camera, (H, W) in 0..1, and where it lies."""
+def render_shaded(mesh: Mesh, camera: Camera) -> tuple[Plane, Mask]:
+    """The bare shape lit from the camera, in 0..1, and where it lies."""
     raster = rasterise(mesh, camera)
     facing = np.abs(mesh.normals @ camera.R[2])[:, None]
     return raster.interpolate(0.15 + 0.85 * facing, mesh.triangles)[..., 0], raster.covered

@@ -5,9 +5,8 @@ from typing import Annotated, Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from closeup.arrays import Floats, Mask, Plane, Points2, Points3, Vector
+from closeup.arrays import Elementwise, Floats, Mask, Plane, Points2, Points3, Vector
 from closeup.geometry.camera import Camera
 from closeup.geometry.mesh import Mesh
 from closeup.geometry.rasterise import Raster, rasterise
@@ -38,7 +37,7 @@ class Visibility:
         return np.stack([x, y], axis=1), self.weight[row, column] * (inside & shown)
 
 
-def unoccluded[Depth: (float, NDArray)](depth: Depth, nearest: Depth, focal: float) -> Any:
+def unoccluded[Depth: (float, Elementwise)](depth: Depth, nearest: Depth, focal: float) -> Any:
     """The depth test, for arrays or, once compiled, for one texel."""
     return depth <= nearest * (1 + _DEPTH_SLACK / focal)
 
@@ -64,7 +63,7 @@ def find_visibility(
         smooth &= mask
     # The outline's own pixels are at distance 0, and they are the first to be eroded.
     distance = cv2.distanceTransform(smooth.view(np.uint8), cv2.DIST_L2, 3)
-    weight: NDArray = np.clip((np.minimum(distance, 1e4) - max(erode - 1, 0)) / feather, 0, 1)
+    weight: Plane = np.clip((np.minimum(distance, 1e4) - max(erode - 1, 0)) / feather, 0, 1)
     points = camera.project_with_depth(mesh.vertices)
     facing = np.clip((cosines(mesh, camera, raster) - _GRAZING) / (1 - _GRAZING), 0, 1)
     return Visibility(mesh, camera, raster, points, facing, weight)

@@ -4,12 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Annotated
 
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from closeup.arrays import Floats, Indices, Mask, Pixels, Rgb
 from closeup.geometry.islands import continue_islands
 from closeup.imaging.measure import psnr_y
 from closeup.imaging.pictures import to_depth
@@ -34,23 +36,23 @@ _BORDER = 4  # pixels of a small patch that the convolutions' padding spoils
 class Example:
     """A sharp picture, and what the upscaler would be given in its place."""
 
-    small: NDArray  # (H, W, 3)
-    large: NDArray  # (2H, 2W, 3)
-    counts: NDArray[np.bool_]  # (2H, 2W), where `large` shows the performer
+    small: Rgb
+    large: Annotated[NDArray, "2H 2W 3"]
+    counts: Annotated[NDArray[np.bool_], "2H 2W"]  # where `large` shows the performer
 
 
 @dataclass(frozen=True)
 class Patches:
     """Pairs to learn from."""
 
-    small: NDArray  # (N, 64, 64, 3)
-    large: NDArray  # (N, 128, 128, 3)
-    counts: NDArray  # (N, 128, 128), true where `large` is to be trusted
+    small: Annotated[NDArray, "N 64 64 3"]
+    large: Annotated[NDArray, "N 128 128 3"]
+    counts: Annotated[NDArray[np.bool_], "N 128 128"]  # true where `large` is to be trusted
 
     def __len__(self) -> int:
         return len(self.small)
 
-    def __getitem__(self, chosen: NDArray | slice) -> Patches:
+    def __getitem__(self, chosen: Indices | slice) -> Patches:
         return Patches(self.small[chosen], self.large[chosen], self.counts[chosen])
 
     def split(self) -> tuple[Patches, Patches]:
@@ -68,7 +70,7 @@ class Tuning:
     patches: int
 
 
-def halved(rgb: NDArray, covered: NDArray[np.bool_] | None = None, blur: float = 0) -> Example:
+def halved(rgb: Rgb, covered: Mask | None = None, blur: float = 0) -> Example:
     """An example from an atlas or a still. `blur` is a camera's, as a sigma in the sharp pixels."""
     height, width = (side // 2 for side in rgb.shape[:2])
     covered = np.ones(rgb.shape[:2], bool) if covered is None else covered
@@ -82,7 +84,7 @@ def halved(rgb: NDArray, covered: NDArray[np.bool_] | None = None, blur: float =
 def choose_patches(examples: Iterable[Example], most: int = 160) -> Patches:
     """Up to `most` patches that do not overlap, drawn evenly from where the performer is."""
     rng, side = np.random.default_rng(0), 2 * PATCH
-    kept: list[tuple[float, Sequence[NDArray]]] = []
+    kept: list[tuple[float, Sequence[Pixels]]] = []
     for example in examples:
         for tile in tiles(len(example.small), example.small.shape[1], PATCH, 0):
             large, counts = example.large[tile.target(2)], example.counts[tile.target(2)].copy()
@@ -141,8 +143,10 @@ def keep_if_better(tuned: bytes, patches: Patches, folder: Path, options: Common
     return Tuning(folder / start.name, gain, len(patches))
 
 
-def _solve(probe: Network, features_name: str, patches: Patches) -> NDArray:
-    """The change of kernel, (features x 9, outputs), that best explains what the network misses."""
+def _solve(
+    probe: Network, features_name: str, patches: Patches
+) -> Annotated[Floats, "features*9 outputs"]:
+    """The change of kernel that best explains what the network misses."""
     gram, moments = 0.0, 0.0
     for small, large, counts in zip(patches.small, patches.large, patches.counts, strict=True):
         found = probe(small=small.transpose(2, 0, 1)[None] / np.float32(65535))

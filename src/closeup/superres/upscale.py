@@ -1,11 +1,13 @@
 """Enlarging pictures and atlases (SRAT's last stage), with the UV islands in mind."""
 
 from pathlib import Path
+from typing import Annotated
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from closeup.arrays import Mask, Rgb
 from closeup.errors import CloseupError, UsageError
 from closeup.geometry.fill import pad_gutters
 from closeup.geometry.islands import continue_islands
@@ -31,7 +33,7 @@ def upscale_picture(
     picture: Picture,
     scale: int = 2,
     options: CommonOptions | None = None,
-    covered: NDArray[np.bool_] | None = None,
+    covered: Mask | None = None,
     weights: Path | None = None,
 ) -> Picture:
     """The picture at 1, 2 or 4 times its size, with its depth, alpha and greyness.
@@ -49,13 +51,13 @@ def upscale_picture(
 
 
 def upscale_pixels(
-    rgb: NDArray,
+    rgb: Rgb,
     scale: int = 2,
     options: CommonOptions | None = None,
-    covered: NDArray[np.bool_] | None = None,
+    covered: Mask | None = None,
     weights: Path | None = None,
-) -> NDArray:
-    """`upscale_picture` for an array (H, W, 3) of uint8, uint16, or float32 from 0 to 1."""
+) -> Rgb:
+    """`upscale_picture` for an array of uint8, uint16, or float32 from 0 to 1."""
     options = options or CommonOptions()
     require_scale(rgb.shape[1], rgb.shape[0], scale)
     if scale == 1:
@@ -97,9 +99,7 @@ def require_scale(width: int, height: int, scale: int, label: str = "The picture
         )
 
 
-def double(
-    network: Network, rgb: NDArray, needed: NDArray[np.bool_], flips: int, dtype: type | np.dtype
-) -> NDArray:
+def double(network: Network, rgb: Rgb, needed: Mask, flips: int, dtype: type | np.dtype) -> Rgb:
     """Twice the size: by the network where `needed` and not flat, by interpolation elsewhere.
 
     The result is a self-ensemble (Lim et al. 2017) of `flips` of the eight flips and rotations.
@@ -121,8 +121,10 @@ def double(
     return large[2 * cell :, 2 * cell :][: 2 * height, : 2 * width]
 
 
-def run_upscaler(network: Network, rgb: NDArray, flips: int = 1) -> NDArray[np.float32]:
-    """One tile (H, W, 3), doubled. Its sides are multiples of the network's cell."""
+def run_upscaler(
+    network: Network, rgb: Rgb, flips: int = 1
+) -> Annotated[NDArray[np.float32], "2H 2W 3"]:
+    """One tile, doubled. Its sides are multiples of the network's cell."""
     planes = to_float(np.ascontiguousarray(rgb.transpose(2, 0, 1)))
     total = network(small=planes[None])["large"][0]
     for flip in _FLIPS[1:flips]:
@@ -134,9 +136,9 @@ def run_upscaler(network: Network, rgb: NDArray, flips: int = 1) -> NDArray[np.f
     return np.asarray(cv2.merge(list(total / flips if flips > 1 else total)), np.float32)
 
 
-def _blocks(mask: NDArray[np.bool_], scale: int) -> NDArray[np.bool_]:
+def _blocks(mask: Mask, scale: int) -> Mask:
     return mask.repeat(scale, axis=1).repeat(scale, axis=0)
 
 
-def _as_type(pixels: NDArray, dtype: type | np.dtype) -> NDArray:
+def _as_type(pixels: Rgb, dtype: type | np.dtype) -> Rgb:
     return to_float(pixels).clip(0, 1) if np.dtype(dtype).kind == "f" else to_depth(pixels, dtype)
