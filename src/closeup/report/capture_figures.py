@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from closeup.arrays import Mask, Rgb, Rgb8, RgbFloat
 from closeup.capture.colour.table import Table, apply_table
 from closeup.capture.matching.couples import Couple
 from closeup.capture.take.load import atlases_if_whole
@@ -40,14 +40,14 @@ class Pair:
 @dataclass(frozen=True)
 class _Model:
     mesh: Mesh
-    pages: list[NDArray[np.uint8]]
+    pages: list[Rgb8]
 
     @staticmethod
     def read(path: Path) -> _Model:
         source = read_mesh(path)
         return _Model(source.mesh, [to_uint8(atlas.rgb) for atlas in atlases_if_whole(source)])
 
-    def picture(self, camera: Camera) -> NDArray[np.uint8]:
+    def picture(self, camera: Camera) -> Rgb8:
         if not self.pages:
             shade, covered = render_shaded(self.mesh, camera)
             return to_uint8(np.dstack([np.where(covered, 0.7 * shade, _BACKDROP)] * 3))
@@ -115,7 +115,7 @@ def _close_up(mesh: Mesh, whole: Camera) -> Camera:
     return zoomed.cropped(middle - whole.width / 2, top - 24, whole.width, whole.height)
 
 
-def _panel(rgb: NDArray, mask: NDArray[np.bool_]) -> NDArray[np.float32]:
+def _panel(rgb: Rgb, mask: Mask) -> RgbFloat:
     cut = np.where(mask[..., None], rgb, np.float32(_BACKDROP))
     factor = min(360 / len(cut), 200 / cut.shape[1])
     cut = resize(cut, max(1, round(cut.shape[1] * factor)), max(1, round(len(cut) * factor)))

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.arrays import Floats, Points3, Rgb, Rgb8
+from closeup.arrays import Floats, Matrix3, Points3, Rgb, Rgb8
 from closeup.face.crop import resizing
 from closeup.face.morphable.pose import rotation
 from closeup.face.pipeline import Face
@@ -52,7 +52,7 @@ def render_head(face: Face, detailed: Mesh) -> dict[str, Rgb8]:
     return renders
 
 
-def depth_map(face: Face, mesh: Mesh) -> NDArray[np.uint16]:
+def depth_map(face: Face, mesh: Mesh) -> Annotated[NDArray[np.uint16], "H W"]:
     """The distance along the camera's axis at each pixel of the portrait; 0 off the head."""
     size = len(face.restored)
     raster = rasterise(mesh, face.fit.camera(size, size))
@@ -81,7 +81,7 @@ def number_faces(rgb: Rgb, entries: Sequence[dict], longest: int = 1600) -> Rgb8
     return picture
 
 
-def _clay(mesh: Mesh, raster: Raster, view_from_head: NDArray) -> Rgb8:
+def _clay(mesh: Mesh, raster: Raster, view_from_head: Matrix3) -> Rgb8:
     """A raking lamp, which shows relief that a lamp at the camera would flatten."""
     normals = mesh.normals @ view_from_head.T
     lamp = np.maximum(normals @ (-0.45, 0.55, 0.7), 0)
@@ -94,7 +94,7 @@ def _soft_light(normals: Points3) -> Annotated[Floats, "V 1"]:
     return (0.35 + 0.7 * np.maximum(normals @ _LAMP, 0))[:, None] ** (1 / 2.2)
 
 
-def _over(picture: NDArray, raster: Raster, backdrop: NDArray | None = None) -> Rgb8:
+def _over(picture: Rgb8, raster: Raster, backdrop: Rgb8 | None = None) -> Rgb8:
     if backdrop is None:
         backdrop = cv2.merge(
             [np.full(raster.triangle.shape, level, np.uint8) for level in _BACKDROP]

@@ -1,9 +1,11 @@
 """Heat maps with their scale."""
 
+from typing import Annotated
+
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
+from closeup.arrays import Floats, Mask, Rgb8
 from closeup.geometry.camera import look_at
 from closeup.geometry.mesh import Mesh
 from closeup.geometry.orbit import find_up, orbit_camera
@@ -16,9 +18,12 @@ _NARROWEST = 320  # pixels; the scale's labels need this much
 
 
 def heat_with_scale(
-    errors: NDArray, shown: NDArray[np.bool_] | None, unit: str, shading: NDArray | None = None
-) -> NDArray[np.uint8]:
-    """Errors (H, W) in colour, over a scale whose top leaves out the worst hundredth."""
+    errors: Annotated[Floats, "H W"],
+    shown: Mask | None,
+    unit: str,
+    shading: Annotated[Floats, "H W"] | None = None,
+) -> Rgb8:
+    """Errors in colour, over a scale whose top leaves out the worst hundredth."""
     values = errors if shown is None else errors[shown]
     highest = (float(np.quantile(values, 0.99)) or float(values.max())) if values.size else 0.0
     if highest < 1e-9:  # Rounding is all there is to see.
@@ -33,7 +38,7 @@ def heat_with_scale(
     return np.vstack([picture, _scale(picture.shape[1], highest, unit)])
 
 
-def mesh_heat(mesh: Mesh, distances: NDArray) -> NDArray[np.uint8]:
+def mesh_heat(mesh: Mesh, distances: Annotated[Floats, "V"]) -> Rgb8:
     """A mesh from four sides, coloured by a distance at each vertex."""
     used = mesh.vertices[np.unique(mesh.triangles)]
     middle = (used.min(axis=0) + used.max(axis=0)) / 2
@@ -52,7 +57,7 @@ def mesh_heat(mesh: Mesh, distances: NDArray) -> NDArray[np.uint8]:
     return heat_with_scale(errors, np.hstack(masks), "distance, in the mesh's units", shading)
 
 
-def _scale(width: int, highest: float, unit: str) -> NDArray[np.uint8]:
+def _scale(width: int, highest: float, unit: str) -> Rgb8:
     line = max(12, width // 90)
     strip = np.full((4 * line, width, 3), _BACKDROP, np.uint8)
     strip[line : 2 * line, line:-line] = heat_map(np.linspace(0, 1, width - 2 * line), 1)

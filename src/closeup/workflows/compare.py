@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from closeup.arrays import Pixels, Rgb8
 from closeup.errors import CloseupError, UsageError, naming
 from closeup.formats.meshes import is_mesh, read_mesh
 from closeup.geometry.distance import mesh_distance
@@ -30,7 +30,7 @@ class PictureComparison:
     ciede2000: float
     jensen_shannon: float
     chi_squared: float
-    heat_map: NDArray[np.uint8] = field(repr=False)  # of CIEDE2000, with its scale below
+    heat_map: Rgb8 = field(repr=False)  # of CIEDE2000, with its scale below
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class MeshComparison:
     rmshd: float  # the root mean square, from A to B
     rmshd_b_to_a: float
     mean: float  # from A to B
-    heat_map: NDArray[np.uint8] = field(repr=False)  # A from four sides, with its scale below
+    heat_map: Rgb8 = field(repr=False)  # A from four sides, with its scale below
 
 
 @checked
@@ -92,7 +92,7 @@ def _compare_files(a: Path, b: Path, resize: bool) -> PictureComparison | MeshCo
 
 @checked
 def compare_pictures(
-    a: Picture | NDArray, b: Picture | NDArray, resize: bool = False
+    a: Picture | Pixels, b: Picture | Pixels, resize: bool = False
 ) -> PictureComparison:
     """SRAT's measures and CIEDE2000. With `resize`, the smaller is enlarged by bicubic first."""
     first, second = as_picture(a), as_picture(b)

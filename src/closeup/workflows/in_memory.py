@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.arrays import Mask
+from closeup.arrays import Mask, Pixels, Rgb
 from closeup.capture import pipeline
 from closeup.capture.colour import grade
 from closeup.capture.colour.table import apply_table as through_table
@@ -28,10 +28,10 @@ _NETWORK_OPTIONS = ("quality", "models", "device")
 
 @checked
 def upscale_picture(
-    picture: Picture | NDArray,
+    picture: Picture | Pixels,
     scale: Annotated[int, (1, 2, 4)] | None = None,
     options: CommonOptions | None = None,
-    covered: NDArray | None = None,
+    covered: Pixels | None = None,
     weights: Path | None = None,
 ) -> Picture:
     """The picture at 1, 2 or 4 times its size, with its depth, alpha and greyness.
@@ -50,8 +50,12 @@ def upscale_picture(
 
 
 @checked
-def apply_table(table: NDArray, pixels: Picture | NDArray, dtype: Any = None) -> Picture | NDArray:
-    """A picture, or colours (..., 3), through a table, as `dtype` or else their own type.
+def apply_table(
+    table: Annotated[NDArray, "N N N 3"],
+    pixels: Picture | Annotated[NDArray, "..."],
+    dtype: Any = None,
+) -> Picture | Annotated[NDArray, "..."]:
+    """A picture, or an array of RGB colours, through a table, as `dtype` or else their own type.
 
     Alpha is kept. Grey comes back as RGB, since a table may tint it.
     """
@@ -77,7 +81,7 @@ def apply_table(table: NDArray, pixels: Picture | NDArray, dtype: Any = None) ->
 
 @checked
 def make_shot(
-    name: str, rgb: Picture | NDArray, mask: NDArray, iuv: NDArray | None = None
+    name: str, rgb: Picture | Pixels, mask: Pixels, iuv: Rgb | None = None
 ) -> shots.Shot | None:
     """A still for `fit_grade`, cut to its mask; None if next to nothing is there."""
     picture = as_picture(rgb)
@@ -138,7 +142,7 @@ def _checked_view(view: View) -> View:
     return replace(view, picture=picture.rgb, mask=None if whole else _shown(picture, view.mask))
 
 
-def _shown(picture: Picture, mask: NDArray | None) -> Mask:
+def _shown(picture: Picture, mask: Pixels | None) -> Mask:
     shape = picture.rgb.shape[:2]
     shown = np.ones(shape, bool) if mask is None else as_mask(mask, shape)
     return shown if picture.alpha is None else shown & (picture.alpha > 0)

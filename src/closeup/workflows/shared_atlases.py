@@ -7,9 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
+from closeup.arrays import Mask
 from closeup.errors import CloseupError
 from closeup.formats.meshes import read_mesh
 from closeup.geometry.islands import island_mask
@@ -24,7 +22,7 @@ class SharedAtlas:
     path: Path
     meshes: list[Path] = field(default_factory=list)  # those that can be read, and wear it
     layouts: int = 0  # how many different sets of UVs they have on it
-    covered: NDArray[np.bool_] | None = None  # the islands of them all
+    covered: Mask | None = None  # the islands of them all
 
 
 def find_shared_atlases(linked: Mapping[Path, Collection[Path]]) -> dict[Path, SharedAtlas]:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import viser
-from numpy.typing import NDArray
 
+from closeup.arrays import Rgb8
 from closeup.formats.glb import join_glb, split_glb
 from closeup.formats.glb_read import reading_gltf
 from closeup.formats.glb_write import encode_glb
@@ -81,7 +81,7 @@ class HeadPanel:
             return f"{scored}This candidate's own shape; the sliders move only the chosen one."
         return f"{scored}Run with --keep-candidates to see this candidate's shape too."
 
-    def _portraits(self, number: int) -> NDArray[np.uint8]:
+    def _portraits(self, number: int) -> Rgb8:
         """The input beside a candidate."""
         own, strip = (
             self._folder / "candidates" / f"{number:02d}.png",

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from closeup.arrays import Rgb8
 from closeup.face.appearance.texture import HeadTexture
 from closeup.face.appearance.wrinkles import add_detail
 from closeup.face.crop import Box
@@ -59,7 +59,7 @@ def write_face(
     return _entry(face) | {"files": [name for name in files if "/" not in name]}
 
 
-def write_report(source: Source, draft: Path, faces: list[Entry], numbered: NDArray) -> None:
+def write_report(source: Source, draft: Path, faces: list[Entry], numbered: Rgb8) -> None:
     """Write `faces.json` and the numbered picture."""
     save_picture(draft / source.name / "faces.jpg", numbered)
     save_json(draft / source.name / "faces.json", {"source": source.path.name, "faces": faces})
@@ -95,7 +95,7 @@ def _entry(face: Face) -> Entry:
 def _portraits(face: Face, options: FaceOptions) -> dict[str, bytes]:
     grey = not np.ptp(face.input, axis=2).any()
 
-    def encode(rgb: NDArray) -> bytes:
+    def encode(rgb: Rgb8) -> bytes:
         return encode_picture(as_picture(rgb[..., 0] if grey else rgb))
 
     files = {"input.png": encode(face.input), "restored.png": encode(face.restored)}

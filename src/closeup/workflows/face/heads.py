@@ -4,8 +4,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from numpy.typing import NDArray
-
+from closeup.arrays import Pixels, Rgb
 from closeup.errors import CloseupError, UsageError, naming
 from closeup.face.detection.detector import Detection
 from closeup.face.detection.locate import (
@@ -45,7 +44,7 @@ _MOST_PHOTOS_OF_ONE_PERSON = 200
 
 
 @checked
-def find_faces(picture: Picture | NDArray, options: CommonOptions | None = None) -> list[Detection]:
+def find_faces(picture: Picture | Pixels, options: CommonOptions | None = None) -> list[Detection]:
     """The faces in a picture, largest first."""
     options = options or CommonOptions()
     options.refuse_all_but("quality", "models", "device", "list", because="faces are only found")
@@ -53,7 +52,7 @@ def find_faces(picture: Picture | NDArray, options: CommonOptions | None = None)
 
 
 @checked
-def reconstruct_faces(picture: Picture | NDArray, options: FaceOptions | None = None) -> list[Face]:
+def reconstruct_faces(picture: Picture | Pixels, options: FaceOptions | None = None) -> list[Face]:
     """A restored portrait and a textured head for each face of a picture."""
     options, photo = options or FaceOptions(), as_picture(picture)
     require_for_arrays(options, "same_person")
@@ -65,7 +64,7 @@ def reconstruct_faces(picture: Picture | NDArray, options: FaceOptions | None = 
 
 @checked
 def reconstruct_person(
-    pictures: list[Picture | NDArray], options: FaceOptions | None = None
+    pictures: list[Picture | Pixels], options: FaceOptions | None = None
 ) -> list[Face]:
     """The largest face of each picture, all sharing one shape and one texture."""
     options = options or FaceOptions()
@@ -165,7 +164,7 @@ def _place(folders: FaceFolders, face: Target | Face, options: FaceOptions) -> E
     return folders.give({"number": face.number, "box": face.box}, pointed_at)
 
 
-def _report(folders: FaceFolders, draft: Path, entries: list[Entry], pixels: NDArray) -> FaceReport:
+def _report(folders: FaceFolders, draft: Path, entries: list[Entry], pixels: Rgb) -> FaceReport:
     source, faces = folders.source, folders.with_earlier(entries)
     shown = {face["folder"]: face for face in (*faces, *entries) if not face.get("outdated")}
     write_report(source, draft, faces, number_faces(pixels, list(shown.values())))

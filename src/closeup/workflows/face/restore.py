@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from numpy.typing import NDArray
-
+from closeup.arrays import Pixels
 from closeup.errors import CloseupError, naming
 from closeup.face.video.restore import restore_frames
 from closeup.face.whole_picture import restore_photo
@@ -48,7 +47,7 @@ class Restored:
 
 
 @checked
-def restore_picture(picture: Picture | NDArray, options: RestoreOptions | None = None) -> Picture:
+def restore_picture(picture: Picture | Pixels, options: RestoreOptions | None = None) -> Picture:
     """The picture enlarged, with its faces restored. Alpha, grey and bit depth are kept."""
     options = options or RestoreOptions()
     require_for_arrays(options)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from closeup.arrays import Rgb8
 from closeup.errors import CloseupError
 from closeup.face.morphable.model import IBUG_LANDMARKS
 from closeup.face.video.performance import Performance, Recording
@@ -88,7 +89,7 @@ def _motion_table(performance: Performance) -> bytes:
     return text.getvalue().encode()
 
 
-def _numbered_frames(path: Path, entries: list[Entry]) -> np.ndarray:
+def _numbered_frames(path: Path, entries: list[Entry]) -> Rgb8:
     """The best frames of the first tracks, each with that face numbered, in a grid."""
     tiles = [number_faces(read_video_frame(path, e["frame"]).rgb, [e], 800) for e in entries[:24]]
     across = min(len(tiles), 1 + len(tiles) // 4 + (len(tiles) > 1), 4)

@@ -6,9 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
+from closeup.arrays import Mask
 from closeup.errors import CloseupError
 from closeup.formats.mesh_file import MeshFile
 from closeup.formats.meshes import MESH_SUFFIXES, is_mesh, read_mesh
@@ -125,7 +123,7 @@ def _enlarge_shared(atlas: SharedAtlas, options: UpscaleOptions, weights: Path |
     return upscale_picture(read_picture(atlas.path), options.scale, options, atlas.covered, weights)
 
 
-def _atlases(source: MeshFile) -> Iterator[tuple[Picture, NDArray[np.bool_]]]:
+def _atlases(source: MeshFile) -> Iterator[tuple[Picture, Mask]]:
     for page, atlas in enumerate(source.read_atlases()):
         yield atlas, island_mask(source.mesh, atlas.rgb.shape[1], len(atlas.rgb), page)
 
