@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from closeup.arrays import Mask, Points2, Points3
+from closeup.arrays import Mask, Pixels, Points2, Points3
 from closeup.face.morphable.pose import HeadFit
 from closeup.face.network_inputs import CROP_PER_FACE
 
@@ -56,7 +56,7 @@ def moved(points: Points2, transform: Transform) -> Points2:
     return points @ transform[:, :2].T + transform[:, 2]
 
 
-def cut(pixels: NDArray, crop_from_picture: Transform, size: int) -> NDArray:
+def cut(pixels: Pixels, crop_from_picture: Transform, size: int) -> Pixels:
     """The crop, `size` pixels square, without aliasing. Past its edges the picture is mirrored."""
     zoom = float(np.hypot(*crop_from_picture[0, :2]))
     if zoom < 0.75:
@@ -98,7 +98,7 @@ class Window:
         side = max(shape[:2])
         return cls((shape[1] - side) // 2, (shape[0] - side) // 2, side)
 
-    def crop(self, pixels: NDArray) -> NDArray:
+    def crop(self, pixels: Pixels) -> Pixels:
         """The window's pixels. Beyond the picture, its edge is repeated."""
         steps = np.arange(self.side)
         rows = (self.top + steps).clip(0, pixels.shape[0] - 1)

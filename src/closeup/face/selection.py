@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from closeup.arrays import Rgb8, Vector
 from closeup.geometry.distance import Surface
 from closeup.geometry.mesh import Mesh
 from closeup.imaging.measure import psnr
@@ -26,7 +27,7 @@ class Score:
 
 
 def score_candidates(
-    portraits: Sequence[NDArray[np.uint8]], meshes: Sequence[Mesh], alpha: float, beta: float
+    portraits: Sequence[Rgb8], meshes: Sequence[Mesh], alpha: float, beta: float
 ) -> list[Score]:
     """A score for each pair of a portrait and a mesh in metres."""
     psnrs, distances = mean_psnrs(portraits), 1000 * mean_rmshds(meshes)
@@ -34,7 +35,7 @@ def score_candidates(
     return [Score(*row) for row in rows.tolist()]
 
 
-def mean_psnrs(portraits: Sequence[NDArray[np.uint8]]) -> NDArray[np.float64]:
+def mean_psnrs(portraits: Sequence[Rgb8]) -> Vector:
     """Each portrait's mean PSNR against the others (equations 3.12 to 3.15)."""
     count = len(portraits)
     if count == 1:
@@ -45,7 +46,7 @@ def mean_psnrs(portraits: Sequence[NDArray[np.uint8]]) -> NDArray[np.float64]:
     return table.sum(axis=1) / (count - 1)
 
 
-def mean_rmshds(meshes: Sequence[Mesh]) -> NDArray[np.float64]:
+def mean_rmshds(meshes: Sequence[Mesh]) -> Vector:
     """The mean RMS distance from each mesh's vertices to the others' surfaces (3.17 and 3.18)."""
     count = len(meshes)
     table = np.zeros((count, count))
@@ -62,7 +63,7 @@ def mean_rmshds(meshes: Sequence[Mesh]) -> NDArray[np.float64]:
 
 def pair_scores(
     psnrs: ArrayLike, distances: ArrayLike, alpha: float = 0.5, beta: float = 0.5
-) -> NDArray[np.float64]:
+) -> Vector:
     """Equation 3.19."""
     decibels = np.maximum(np.asarray(psnrs, float), np.finfo(float).tiny)
     gaps = np.maximum(np.asarray(distances, float), _EQUAL_MM)

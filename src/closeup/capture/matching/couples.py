@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
+from closeup.arrays import Floats, Mask, Plane, RgbFloat
 from closeup.capture.matching.layout import densepose_map, layout_pixels, partial_map, similarity
 from closeup.capture.matching.shots import Shot
 from closeup.imaging.filters import blur, grey, masked_blur
@@ -24,9 +25,9 @@ class Couple:
     shot: Shot
     still: Shot
     ssim: float  # of their partial maps
-    overlay: NDArray[np.float32]  # (H, W, 3): the still at the shot's pixels
-    inside: NDArray[np.bool_]  # (H, W): where both show the performer
-    match: NDArray[np.float32]  # (H, W): their local correlation, near 1 where the flow holds
+    overlay: RgbFloat  # the still at the shot's pixels
+    inside: Mask  # where both show the performer
+    match: Plane  # their local correlation, near 1 where the flow holds
 
     @property
     def agreement(self) -> float:
@@ -83,7 +84,9 @@ def best_similarity(shots: Sequence[Shot], stills: Sequence[Shot]) -> float:
     return float(_similarities(shots, stills).max(axis=0).mean()) if shots else 0.0
 
 
-def _similarities(shots: Sequence[Shot], stills: Sequence[Shot]) -> NDArray:
+def _similarities(
+    shots: Sequence[Shot], stills: Sequence[Shot]
+) -> Annotated[Floats, "shots stills"]:
     has_iuv = all(shot.iuv is not None for shot in (*shots, *stills))
     to_map = densepose_map if has_iuv else partial_map
     still_maps = [to_map(still) for still in stills]
@@ -97,7 +100,7 @@ def _best(candidates: list[tuple[Shot, Shot, float]]) -> Couple:
     return max(couples, key=lambda couple: couple.ssim + couple.agreement)
 
 
-def _for_flow(rgb: NDArray, mask: NDArray[np.bool_]) -> NDArray[np.float32]:
+def _for_flow(rgb: RgbFloat, mask: Mask) -> Plane:
     """Grey by rank, which no tone curve changes, on a black ground."""
     luma = masked_blur(grey(np.ascontiguousarray(rgb)), mask, 0.7)
     ranks = np.linspace(0, 1, 17)
@@ -105,7 +108,7 @@ def _for_flow(rgb: NDArray, mask: NDArray[np.bool_]) -> NDArray[np.float32]:
     return (mask * (0.25 + 0.75 * np.interp(luma, levels, ranks)) ** 2).astype(np.float32)
 
 
-def _local_correlation(a: NDArray, b: NDArray, inside: NDArray[np.bool_]) -> NDArray[np.float32]:
+def _local_correlation(a: RgbFloat, b: RgbFloat, inside: Mask) -> Plane:
     x, y = (masked_blur(np.sqrt(np.maximum(grey(p), 0)), inside, 1.0) for p in (a, b))
     x, y = x - masked_blur(x, inside, 5), y - masked_blur(y, inside, 5)
     xy, xx, yy = (masked_blur(product, inside, 5) for product in (x * y, x * x, y * y))

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from closeup.arrays import Colours, Mask, Rgb, RgbFloat, Vector3
 from closeup.geometry.camera import Camera
 from closeup.geometry.mesh import Mesh
 from closeup.geometry.orbit import orbit_camera
@@ -23,24 +25,24 @@ class Shot:
     """A picture cut to the performer's box."""
 
     name: str
-    rgb: NDArray[np.float32]  # (H, W, 3)
-    mask: NDArray[np.bool_]  # (H, W)
-    iuv: NDArray | None = None  # DensePose's part, U and V
+    rgb: RgbFloat
+    mask: Mask
+    iuv: Rgb | None = None  # DensePose's part, U and V
     partial: bool = False  # The picture's lower edge cuts through the performer.
     camera: Camera | None = None  # of frames and renders, before the cut
 
     @property
-    def core(self) -> NDArray[np.bool_]:
+    def core(self) -> Mask:
         """The mask without its outline, whose pixels hold some backdrop."""
         core = cv2.erode(self.mask.view(np.uint8), np.ones((5, 5), np.uint8)).view(bool)
         return core if core.any() else self.mask
 
     @property
-    def colours(self) -> NDArray[np.float32]:
+    def colours(self) -> Annotated[NDArray[np.float32], "N 3"]:
         return self.rgb[self.core]
 
-    def recoloured(self, colour_map: Callable[[NDArray], NDArray]) -> Shot:
-        """The shot through a map of colours (N, 3)."""
+    def recoloured(self, colour_map: Callable[[Colours], Colours]) -> Shot:
+        """The shot through a map of colours."""
         rgb = self.rgb.copy()
         rgb[self.mask] = np.clip(colour_map(self.rgb[self.mask]), 0, 1)
         return replace(self, rgb=rgb)
@@ -52,9 +54,7 @@ class Shot:
         return cut and replace(cut, camera=self.camera)
 
 
-def make_shot(
-    name: str, rgb: NDArray, mask: NDArray[np.bool_], iuv: NDArray | None = None
-) -> Shot | None:
+def make_shot(name: str, rgb: Rgb, mask: Mask, iuv: Rgb | None = None) -> Shot | None:
     """Cut out and shrink; None if next to nothing is there."""
     box = box_of(mask)
     if min(mask[box].shape) < 8 or np.count_nonzero(mask) < _LEAST_PIXELS:
@@ -68,7 +68,7 @@ def make_shot(
     return Shot(name, small, inside, iuv, bool(partial)) if inside.any() else None
 
 
-def box_of(mask: NDArray[np.bool_]) -> tuple[slice, slice]:
+def box_of(mask: Mask) -> tuple[slice, slice]:
     """The rows and columns that hold all of a mask."""
     x, y, width, height = cv2.boundingRect(np.ascontiguousarray(mask).view(np.uint8))
     return slice(y, y + height), slice(x, x + width)
@@ -86,7 +86,7 @@ def around(mesh: Mesh, camera: Camera, margin: int = 8) -> tuple[Camera, tuple[s
 
 
 def orbit_shots(
-    mesh: Mesh, atlases: Sequence[NDArray], up: NDArray, count: int, size: int = SHOT_SIZE
+    mesh: Mesh, atlases: Sequence[Rgb], up: Vector3, count: int, size: int = SHOT_SIZE
 ) -> Iterator[Shot]:
     """Renders from `count` directions."""
     for step in range(count):

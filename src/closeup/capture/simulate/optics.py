@@ -1,11 +1,11 @@
 """How a simulated camera spoils what it sees."""
 
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
 
-from closeup.arrays import Plane
+from closeup.arrays import Floats, Mask, Matrix3, Plane, Rgb, Rgb8
 from closeup.capture.colour.table import apply_table, tabulate
 from closeup.capture.matching.shots import around
 from closeup.geometry.camera import Camera
@@ -24,7 +24,7 @@ _SHININESS = 120
 class Sensor:
     """A colour response: crosstalk and white balance on light, then a tone curve."""
 
-    matrix: NDArray[np.float64]
+    matrix: Matrix3
     gamma: float
     contrast: float  # the depth of an S-curve
     black: float
@@ -43,7 +43,7 @@ class Sensor:
         matrix = gains[:, None] * (self.matrix + random.normal(0, 0.01, (3, 3)))
         return replace(self, matrix=matrix, gamma=self.gamma * np.exp(random.normal(0, 0.05)))
 
-    def __call__(self, colours: NDArray) -> NDArray:
+    def __call__(self, colours: Annotated[Floats, "... 3"]) -> Annotated[Floats, "... 3"]:
         light = np.clip(colours**_GAMMA @ self.matrix.T, 0, 1)
         value = light ** (self.gamma / _GAMMA)
         value -= self.contrast * np.sin(2 * np.pi * value) / (2 * np.pi)
@@ -52,16 +52,16 @@ class Sensor:
 
 def film(
     mesh: Mesh,
-    atlas: NDArray,
+    atlas: Rgb,
     camera: Camera,
-    backdrop: NDArray[np.uint8],
+    backdrop: Rgb8,
     random: np.random.Generator,
     *,
     sensor: Sensor | None = None,
     softness: float = 0.3,
     noise: float = 0.5,
     gloss: float = 0.0,
-) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
+) -> tuple[Rgb8, Mask]:
     """A picture and its mask. `softness` is the lens's sigma in pixels; `noise` is in levels."""
     window, box = around(mesh, camera, margin=24)
     supersample = int(np.clip(2600 // max(window.height, 1), 2, 4))

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.interpolate import PchipInterpolator
 
+from closeup.arrays import Floats, Integers, Points3, Rgb8, Triangles
 from closeup.capture.simulate import wardrobe
 from closeup.geometry.camera import look_at
 from closeup.geometry.fill import pad_gutters
@@ -50,7 +51,7 @@ _SHOE: _Rings = [
 
 @dataclass(frozen=True)
 class _Part:
-    rings: NDArray  # rows of x, y, z, half width and half depth, from the top down
+    rings: Annotated[Floats, "N 5"]  # rows of x, y, z, half width and half depth, from the top down
     island: tuple[float, float, float, float]  # left, top, right and bottom in the atlas
     paint: wardrobe.Paint
 
@@ -67,10 +68,10 @@ def performer_mesh(phase: float = 0.0) -> Mesh:
         uvs.append(np.c_[left + across * (right - left), 1 - top - down * (bottom - top)])
         triangles.append(_triangulate(welded) + index * grid.size)
         uv_triangles.append(_triangulate(grid) + index * grid.size)
-    return Mesh(*map(np.concatenate, (vertices, triangles, uvs, uv_triangles)))
+    return Mesh(np.vstack(vertices), np.vstack(triangles), np.vstack(uvs), np.vstack(uv_triangles))
 
 
-def performer_atlas(size: int) -> NDArray[np.uint8]:
+def performer_atlas(size: int) -> Rgb8:
     """The figure's true atlas, with soft studio light in it, as in a scan."""
     mesh, parts = performer_mesh(0.3), list(_parts(0.3))
     raster = rasterise_uvs(mesh, size, size)
@@ -100,11 +101,11 @@ def _parts(phase: float) -> Iterator[_Part]:
         )
 
 
-def _rings(millimetres: _Rings) -> NDArray:
+def _rings(millimetres: _Rings) -> Annotated[Floats, "N 5"]:
     return np.array(millimetres) / 1000
 
 
-def _arm(raised: float, bent: float) -> NDArray:
+def _arm(raised: float, bent: float) -> Annotated[Floats, "N 5"]:
     """Angles in radians from hanging down, at the shoulder and then at the elbow."""
     shoulder = np.array([0.185, 1.385, 0])
     upper = np.array([np.sin(raised), -np.cos(raised), 0])
@@ -118,7 +119,7 @@ def _arm(raised: float, bent: float) -> NDArray:
     return np.array([(*centre, width, depth) for centre, width, depth in rings])
 
 
-def _loft(rings: NDArray) -> NDArray:
+def _loft(rings: Annotated[Floats, "N 5"]) -> Points3:
     """Ellipses along a smooth path. Each starts and ends at the back, and faces +Z halfway."""
     stations = np.r_[
         0, np.cumsum(np.linalg.norm(np.diff(rings, axis=0) * (1, 1, 1, 0.4, 0.4), axis=1))
@@ -137,12 +138,12 @@ def _loft(rings: NDArray) -> NDArray:
     return (path[:, None, :3] + across + forward).reshape(-1, 3)
 
 
-def _triangulate(grid: NDArray) -> NDArray[np.int32]:
+def _triangulate(grid: Annotated[Integers, "rows columns"]) -> Triangles:
     a, b, c, d = grid[:-1, :-1], grid[1:, :-1], grid[1:, 1:], grid[:-1, 1:]
     return np.stack([a, b, c, a, c, d], axis=2).reshape(-1, 3).astype(np.int32)
 
 
-def _soft_light(mesh: Mesh) -> NDArray:
+def _soft_light(mesh: Mesh) -> Annotated[Floats, "V"]:
     """At each vertex, the light of a dome of lamps that is brightest above and in front."""
     light = np.zeros(len(mesh.vertices))
     for step in range(48):

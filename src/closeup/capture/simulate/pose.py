@@ -1,15 +1,16 @@
 """Another pose for a scan that has no skeleton."""
 
 from dataclasses import replace
+from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
+from closeup.arrays import Floats, Vector3
 from closeup.geometry.mesh import Mesh
 
 
-def repose(mesh: Mesh, up: NDArray, amount: float = 1.0) -> Mesh:
+def repose(mesh: Mesh, up: Vector3, amount: float = 1.0) -> Mesh:
     """Twist the trunk, turn the head, lean, and swing out the arms and legs, by bending space."""
     height = mesh.vertices @ up
     tall = np.ptp(height)
@@ -26,6 +27,6 @@ def repose(mesh: Mesh, up: NDArray, amount: float = 1.0) -> Mesh:
     return replace(mesh, vertices=mesh.vertices + turned - outward + shift)
 
 
-def _ramp(values: NDArray, start: float, end: float) -> NDArray:
+def _ramp(values: Annotated[Floats, "V 1"], start: float, end: float) -> Annotated[Floats, "V 1"]:
     share = np.clip((values - start) / (end - start), 0, 1)
     return share * share * (3 - 2 * share)

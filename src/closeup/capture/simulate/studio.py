@@ -7,8 +7,8 @@ from typing import Literal
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
+from closeup.arrays import Rgb, Rgb8, Vector3
 from closeup.capture.colour.table import apply_table, tabulate
 from closeup.capture.scene import cut_to
 from closeup.capture.simulate.flaws import misshapen, narrowed, roughened
@@ -28,7 +28,7 @@ from closeup.imaging.pictures import to_float, to_uint8
 from closeup.imaging.resample import bicubic
 from closeup.jobs.atomic import save_bytes, save_picture
 
-Textured = tuple[Mesh, NDArray[np.uint8]]
+Textured = tuple[Mesh, Rgb8]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,7 +109,7 @@ def simulate_take(
 
 
 def _camera(
-    mesh: Mesh, up: NDArray, studio: Studio, name: str, angle: float, random: np.random.Generator
+    mesh: Mesh, up: Vector3, studio: Studio, name: str, angle: float, random: np.random.Generator
 ) -> Camera:
     tall = np.ptp(mesh.vertices @ up)
     middle = (mesh.vertices.min(axis=0) + mesh.vertices.max(axis=0)) / 2
@@ -121,8 +121,8 @@ def _camera(
 
 
 def _own_atlas(
-    mesh: Mesh, dull: NDArray, views: list[View], studio: Studio, random: np.random.Generator
-) -> NDArray[np.uint8]:
+    mesh: Mesh, dull: Rgb, views: list[View], studio: Studio, random: np.random.Generator
+) -> Rgb8:
     height, width = dull.shape[:2]
     padded = pad_gutters(dull, rasterise_uvs(mesh, width, height).covered)
     atlas = to_float(bicubic(padded, width // 2, height // 2))
@@ -137,7 +137,7 @@ def _own_atlas(
 
 
 def _shoot_stills(
-    folder: Path, posed: Textured, up: NDArray, studio: Studio, random: np.random.Generator
+    folder: Path, posed: Textured, up: Vector3, studio: Studio, random: np.random.Generator
 ) -> dict[str, float]:
     mesh, atlas = posed[0], narrowed(posed[1], studio.gamut)
     size = round(1.15 * studio.still_pixels)
@@ -158,7 +158,7 @@ def _shoot_stills(
     return angles
 
 
-def _save_jpeg(path: Path, rgb: NDArray[np.uint8]) -> None:
+def _save_jpeg(path: Path, rgb: Rgb8) -> None:
     """As cameras do, with colour at half the size."""
     encoded = cv2.imencode(".jpg", rgb[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 92])[1]
     save_bytes(path, encoded.tobytes())

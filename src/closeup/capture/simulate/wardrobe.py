@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Annotated
 
 import cv2
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFont
 
+from closeup.arrays import Floats, Mask
 from closeup.geometry.fill import pad_gutters
 
 _SKIN, _HAIR, _LIPS = (0.87, 0.63, 0.49), (0.25, 0.14, 0.08), (0.62, 0.25, 0.23)
@@ -19,39 +21,43 @@ _WHITE, _DENIM, _INK = (0.95, 0.94, 0.91), (0.2, 0.36, 0.6), (0.06, 0.05, 0.06)
 class Cloth:
     """One island of the atlas. Lengths are in metres."""
 
-    x: NDArray  # each texel's place on the standing figure
-    y: NDArray
-    z: NDArray
-    around: NDArray  # -1 to 1, with 0 at the front
-    along: NDArray  # 0 to 1, from the top
+    x: Annotated[Floats, "H W"]  # each texel's place on the standing figure
+    y: Annotated[Floats, "H W"]
+    z: Annotated[Floats, "H W"]
+    around: Annotated[Floats, "H W"]  # -1 to 1, with 0 at the front
+    along: Annotated[Floats, "H W"]  # 0 to 1, from the top
     soft: float  # about a texel, the width of a painted edge
 
     @staticmethod
-    def of(positions: NDArray, covered: NDArray[np.bool_]) -> Cloth:
+    def of(positions: Annotated[Floats, "H W 3"], covered: Mask) -> Cloth:
         x, y, z = pad_gutters(positions, covered, np.inf).transpose(2, 0, 1)
         rows, columns = np.mgrid[: len(covered), : covered.shape[1]]
         around = (columns - columns[covered].min()) / np.ptp(columns[covered]) * 2 - 1
         along = (rows - rows[covered].min()) / np.ptp(rows[covered])
         return Cloth(x, y, z, around, along, float(np.ptp(y)) / len(y))
 
-    def within(self, distance: NDArray, reach: float) -> NDArray:
+    def within(self, distance: Annotated[Floats, "H W"], reach: float) -> Annotated[Floats, "H W"]:
         """1 where a distance is under `reach` and 0 where it is over, with a smooth edge."""
         return np.clip((reach - distance) / self.soft + 0.5, 0, 1)
 
-    def stripes(self, place: NDArray, period: float, width: float) -> NDArray:
+    def stripes(
+        self, place: Annotated[Floats, "H W"], period: float, width: float
+    ) -> Annotated[Floats, "H W"]:
         return self.within(abs((place + period / 2) % period - period / 2), width / 2)
 
-    def oval(self, x: float, y: float, width: float, height: float) -> NDArray:
+    def oval(self, x: float, y: float, width: float, height: float) -> Annotated[Floats, "H W"]:
         """A mirrored pair of ovals on the front."""
         distance = np.hypot((abs(self.x) - x) * height / width, self.y - y)
         return self.within(distance, height) * (self.z > 0)
 
-    def grain(self, across: int, down: int) -> NDArray:
+    def grain(self, across: int, down: int) -> Annotated[Floats, "H W 1"]:
         """Smooth noise of about unit size, with that many cells."""
         cells = np.random.default_rng(across + down).normal(size=(down, across))
         return cv2.resize(cells, self.x.shape[::-1], interpolation=cv2.INTER_CUBIC)[..., None]
 
-    def text(self, words: str, y: float, height: float, back: bool = False) -> NDArray:
+    def text(
+        self, words: str, y: float, height: float, back: bool = False
+    ) -> Annotated[Floats, "H W"]:
         """Centred lettering, projected from the front or from behind."""
         scale = 1.5 / self.soft
         page = Image.new("L", (round(0.5 * scale), round(2 * height * scale) + 1))
@@ -64,14 +70,14 @@ class Cloth:
         return ink / 255 * (side * self.z > 0)
 
 
-Paint = Callable[[Cloth], NDArray]
+Paint = Callable[[Cloth], Annotated[Floats, "H W 3"]]
 
 
-def skin(c: Cloth) -> NDArray:
+def skin(c: Cloth) -> Annotated[Floats, "H W 3"]:
     return _SKIN * (1 + 0.012 * c.grain(9, 9) + 0.008 * c.grain(150, 110))
 
 
-def head(c: Cloth) -> NDArray:
+def head(c: Cloth) -> Annotated[Floats, "H W 3"]:
     front = c.z > 0
     blush = 0.25 * front * np.exp(-((abs(c.x) - 0.058) ** 2 + (c.y - 1.615) ** 2) / 0.022**2)
     brow = abs(c.y - 1.692 + 12 * (abs(c.x) - 0.044) ** 2)
@@ -95,7 +101,7 @@ def head(c: Cloth) -> NDArray:
     )
 
 
-def jersey(c: Cloth) -> NDArray:
+def jersey(c: Cloth) -> Annotated[Floats, "H W 3"]:
     squares = np.sin(c.around * np.pi * 40) * np.sin((c.y - 1.25) * np.pi / 0.012) * 0.004
     band = c.within(abs(c.y - 1.31), 0.06)
     cloth = _layers(
@@ -117,7 +123,7 @@ def jersey(c: Cloth) -> NDArray:
     return cloth * _creases(c)
 
 
-def arm(c: Cloth) -> NDArray:
+def arm(c: Cloth) -> Annotated[Floats, "H W 3"]:
     length = 0.78 * c.along
     sleeve = _layers(
         np.array(_NAVY),
@@ -130,7 +136,7 @@ def arm(c: Cloth) -> NDArray:
     return _layers(hand, (c.within(length, 0.562), sleeve * _creases(c)))
 
 
-def jeans(c: Cloth) -> NDArray:
+def jeans(c: Cloth) -> Annotated[Floats, "H W 3"]:
     fade = 0.2 * np.exp(-((c.around / 0.3) ** 2) - ((c.y - 0.62) / 0.22) ** 2)
     twill = 0.05 * np.sin((c.y + c.around * 0.22) * 2 * np.pi / 0.008)
     denim = _DENIM * (1 + (fade + twill)[..., None] + 0.04 * c.grain(140, 60))
@@ -141,21 +147,23 @@ def jeans(c: Cloth) -> NDArray:
     return _layers(denim, (stitches, _GOLD), (cuff, denim + 0.3)) * _creases(c) ** 1.6
 
 
-def sneaker(c: Cloth) -> NDArray:
+def sneaker(c: Cloth) -> Annotated[Floats, "H W 3"]:
     laces = c.stripes(c.z, 0.016, 0.007) * (abs(c.around) < 0.13) * (c.y > 0.06)
     sole = c.within(c.y, 0.028) - c.within(abs(c.y - 0.016), 0.002)
     return _layers(_creases(c) * _GOLD, (laces + sole + c.within(-c.z, -0.15), _WHITE))
 
 
-def _ribbing(c: Cloth, place: NDArray) -> NDArray:
-    return _NAVY * (1 + 0.5 * c.stripes(place, 0.009, 0.004))[..., None]
+def _ribbing(c: Cloth, place: Annotated[Floats, "H W"]) -> Annotated[Floats, "H W 3"]:
+    return (1 + 0.5 * c.stripes(place, 0.009, 0.004))[..., None] * _NAVY
 
 
-def _creases(c: Cloth) -> NDArray:
+def _creases(c: Cloth) -> Annotated[Floats, "H W 1"]:
     return 0.97 + 0.03 * c.grain(7, 24) + 0.015 * c.grain(18, 60) + 0.012 * c.grain(260, 260)
 
 
-def _layers(ground: NDArray, *coats: tuple[NDArray, ArrayLike]) -> NDArray:
+def _layers(
+    ground: Annotated[Floats, "... 3"], *coats: tuple[Annotated[Floats, "H W"], ArrayLike]
+) -> Annotated[Floats, "H W 3"]:
     for cover, colour in coats:
         ground = ground + np.clip(cover, 0, 1)[..., None] * (np.asarray(colour) - ground)
     return ground

@@ -120,7 +120,9 @@ class Reconstructor:
                 predictions.append(self._prediction(one, number % 2 == 1, crop_from_picture))
         return predictions
 
-    def _prediction(self, one: dict[str, NDArray], mirrored: bool, crop: Transform) -> Prediction:
+    def _prediction(
+        self, one: dict[str, Annotated[Floats, "..."]], mirrored: bool, crop: Transform
+    ) -> Prediction:
         guess = HeadFit(
             one["identity"],
             one["expression"].clip(0, 1),
@@ -176,7 +178,7 @@ def box_framing(box: Box, roll: float = 0.0) -> Transform:
 def blend(predictions: Sequence[Prediction]) -> Prediction:
     """One prediction from several of the same crop, each landmark weighted by its certainty."""
 
-    def mean(values: list) -> NDArray[np.float64]:
+    def mean(values: list) -> Annotated[NDArray[np.float64], "..."]:
         return np.mean(values, axis=0)
 
     certainty = np.array([prediction.deviations**-2.0 for prediction in predictions])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ _POSE = 6  # a turn, the log of the scale, and a shift
 _PINNED = 1e9
 _PINNING_ROUNDS = 5
 
-System = tuple[NDArray[np.float64], NDArray[np.float64]]
+System = tuple[Annotated[NDArray[np.float64], "K K"], Annotated[NDArray[np.float64], "K"]]
 """Normal equations: the matrix and the right-hand side."""
 
 

@@ -72,7 +72,9 @@ def derive_regions(
     loop = _along(skin, mean, rim, count_edges=True)
     by_eyes = y > 0
 
-    def distance_from(number: int, where: NDArray[np.bool_], points: Points3) -> PerVertex:
+    def distance_from(
+        number: int, where: Annotated[NDArray[np.bool_], "V"], points: Points3
+    ) -> PerVertex:
         distance = _along(skin, points, np.flatnonzero((loop == number) & where))
         return np.where(where & (loop < number), -distance, distance)
 
