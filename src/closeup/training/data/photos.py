@@ -7,11 +7,12 @@ import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
+from closeup.arrays import Grey8, Rgb8, Vector
 from closeup.errors import CloseupError
 from closeup.face.network_inputs import CROP_PER_FACE
 from closeup.training.data import codec
@@ -47,7 +48,7 @@ class HeadLabel:
     guide: bytes = b""  # the appearance model's render in grey, and to its right how far it covers
 
     @classmethod
-    def of(cls, fit: HeadFit, person: NDArray[np.uint8]) -> HeadLabel:
+    def of(cls, fit: HeadFit, person: Grey8) -> HeadLabel:
         """The label for a fit in the photo's pixels, rounded to keep packs small."""
         return cls(
             identity=fit.identity.round(2).tolist(),
@@ -85,11 +86,11 @@ class Photo:
     label: PhotoLabel
     encoded: bytes
 
-    def pixels(self) -> NDArray[np.uint8]:
-        """The RGB picture (H, W, 3)."""
+    def pixels(self) -> Rgb8:
+        """The RGB picture."""
         return self.decoded(self.encoded)
 
-    def person_mask(self) -> NDArray[np.uint8]:
+    def person_mask(self) -> Grey8:
         """255 on the person and 0 elsewhere, at the photo's size. It needs a head label."""
         assert self.label.head
         small = np.atleast_3d(self.decoded(self.label.head.person))[..., 0]
@@ -97,8 +98,8 @@ class Photo:
         columns = _stretching(small.shape[1], self.label.width)
         return (rows @ small @ columns.T + 0.5).astype(np.uint8)
 
-    def regions(self) -> NDArray[np.uint8]:
-        """The labels (H, W) that `encode_regions` packed."""
+    def regions(self) -> Grey8:
+        """The labels that `encode_regions` packed."""
         shape = self.label.height, self.label.width
         try:
             labels = zlib.decompressobj().decompress(self.label.regions or b"", shape[0] * shape[1])
@@ -106,13 +107,13 @@ class Photo:
         except (zlib.error, ValueError) as error:
             raise CloseupError(f"{self.label.name}: damaged regions; label it again.") from error
 
-    def guide(self) -> NDArray[np.uint8]:
-        """The restorer's guide and its cover (H, W, 2); zero if the photo has none."""
+    def guide(self) -> Annotated[NDArray[np.uint8], "H W 2"]:
+        """The restorer's guide and its cover; zero if the photo has none."""
         if not (self.label.head and self.label.head.guide):
             return np.zeros((self.label.height, self.label.width, 2), np.uint8)
         return np.dstack(np.hsplit(self.decoded(self.label.head.guide), 2))
 
-    def decoded(self, content: bytes) -> NDArray[np.uint8]:
+    def decoded(self, content: bytes) -> Annotated[NDArray[np.uint8], "H W ..."]:
         """One of this photo's pictures: in our codec, or any file's bytes as format 1 kept them."""
         try:
             if content.startswith(codec.MAGIC):
@@ -165,23 +166,23 @@ def split(photos: Sequence[Photo], wanted: str) -> tuple[list[Photo], list[Photo
 
 
 def pick[T](
-    items: Sequence[T], count: int, rng: np.random.Generator, chances: NDArray | None = None
+    items: Sequence[T], count: int, rng: np.random.Generator, chances: Vector | None = None
 ) -> list[T]:
     """So many of the items, drawn with replacement."""
     return [items[number] for number in rng.choice(len(items), count, p=chances)]
 
 
-def encode_regions(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> bytes:
+def encode_regions(first: Grey8, second: Grey8) -> bytes:
     """Two maps of `Region`, one of which is right at each pixel, in four bits each."""
     return zlib.compress((first | second << 4).tobytes())
 
 
-def encode_mask(mask: NDArray[np.uint8]) -> bytes:
+def encode_mask(mask: Grey8) -> bytes:
     """A soft mask, coarsely."""
     return codec.encode(mask, step=64)
 
 
-def _stretching(old: int, new: int) -> NDArray[np.float32]:
-    """The matrix (new, old) of linear interpolation."""
+def _stretching(old: int, new: int) -> Annotated[NDArray[np.float32], "new old"]:
+    """The matrix of linear interpolation."""
     places = ((np.arange(new) + 0.5) * old / new - 0.5).clip(0, old - 1)
     return np.maximum(0, 1 - np.abs(places[:, None] - np.arange(old))).astype(np.float32)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from closeup.arrays import Floats
 from closeup.training.data.photos import Photo
 
 _CPU_BYTES = 3 * 2**30
@@ -31,7 +33,7 @@ class PictureStore:
     def __init__(
         self,
         device: torch.device,
-        read: Callable[[Photo], NDArray[np.uint8]] = Photo.pixels,
+        read: Callable[[Photo], Annotated[NDArray[np.uint8], "H W ..."]] = Photo.pixels,
         channels: int = 3,
         capacity: int | None = None,
     ) -> None:
@@ -45,12 +47,12 @@ class PictureStore:
     def cut(
         self,
         photos: Sequence[Photo],
-        crop_from_photo: NDArray,
+        crop_from_photo: Annotated[Floats, "B 2 3"],
         size: int,
         mode: str = "bicubic",
         mirror_edges: bool = True,
     ) -> Tensor:
-        """Crops (B, C, size, size) from 0 to 1, by transforms (B, 2, 3), without aliasing.
+        """Crops (B, C, size, size) from 0 to 1, without aliasing.
 
         The mode `nearest` is for class labels, which come back as multiples of 1 / 255.
         Beyond its edges a picture is mirrored, or else black.
@@ -77,19 +79,27 @@ class PictureStore:
         return crops.div_(255).clamp_(0, 1)
 
     def windows(
-        self, photos: Sequence[Photo], octaves: NDArray, positions: NDArray, size: int
+        self,
+        photos: Sequence[Photo],
+        octaves: Annotated[NDArray, "B"],
+        positions: Annotated[NDArray, "B 2"],
+        size: int,
     ) -> Tensor:
         """Squares of whole pixels (B, C, size, size) from 0 to 1, with no interpolation.
 
         Each photo is first shrunk by so many `octaves`, of which there should be few kinds.
-        `positions` (B, 2) run from 0, at the left or top, to 1.
+        `positions` run from 0, at the left or top, to 1.
         """
         places = self._locate(photos, octaves)
         corners = np.round(positions * (places[:, 1:] - size))
         return self._gather(places, corners, size).div_(255)
 
     def _gather(
-        self, places: NDArray[np.int64], corners: NDArray, side: int, mirror_edges: bool = True
+        self,
+        places: Annotated[NDArray[np.int64], "B 3"],
+        corners: Annotated[NDArray, "B 2"],
+        side: int,
+        mirror_edges: bool = True,
     ) -> Tensor:
         table = torch.from_numpy(np.hstack([places, corners.astype(np.int64)]))
         table = table.to(self.device, non_blocking=True)
@@ -105,7 +115,9 @@ class PictureStore:
         planes = found[..., None].view(torch.uint8)[..., : self._channels].permute(0, 3, 1, 2)
         return planes.to(torch.float32, memory_format=torch.contiguous_format)
 
-    def _locate(self, photos: Sequence[Photo], octaves: NDArray) -> NDArray[np.int64]:
+    def _locate(
+        self, photos: Sequence[Photo], octaves: Annotated[NDArray, "B"]
+    ) -> Annotated[NDArray[np.int64], "B 3"]:
         keys = list(zip(photos, octaves.tolist(), strict=True))
         if self._used + self._room_for(keys) > len(self._pixels):
             self._places, self._used = {}, 0
@@ -143,7 +155,7 @@ class PictureStore:
         self._used += height * width
 
 
-def on_device(values: NDArray | Sequence, device: torch.device) -> Tensor:
+def on_device(values: Annotated[NDArray, "..."] | Sequence, device: torch.device) -> Tensor:
     """Numbers from NumPy as float32 on the device, without waiting for its queue of work."""
     return torch.from_numpy(np.array(values, np.float32)).to(device, non_blocking=True)
 

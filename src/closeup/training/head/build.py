@@ -2,11 +2,13 @@
 
 from dataclasses import fields
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from closeup.arrays import Floats, Indices, Integers
 from closeup.errors import CloseupError
 from closeup.face.morphable.model import HeadModel, Part
 from closeup.geometry.camera import look_at
@@ -109,11 +111,11 @@ def seal_lips(model: HeadModel) -> HeadModel:
     return HeadModel.with_regions(**sealed | {"mean": shapes[0], "identity": shapes[1:]})
 
 
-def _vertices_of(template: Template, *parts: Part) -> NDArray[np.int32]:
+def _vertices_of(template: Template, *parts: Part) -> Indices:
     return np.unique(template.triangles[np.isin(template.parts, parts)])
 
 
-def _outer_skin(mesh: Mesh, template: Template) -> NDArray[np.bool_]:
+def _outer_skin(mesh: Mesh, template: Template) -> Annotated[NDArray[np.bool_], "V"]:
     """The skin's vertices that can be seen from outside."""
     seen = np.zeros(len(mesh.vertices), bool)
     for yaw in np.radians(np.arange(0, 360, 45)):
@@ -126,7 +128,9 @@ def _outer_skin(mesh: Mesh, template: Template) -> NDArray[np.bool_]:
     return seen
 
 
-def _loose_parts(vertices: NDArray, template: Template) -> list[tuple[NDArray, NDArray]]:
+def _loose_parts(
+    vertices: Annotated[Floats, "V 3"], template: Template
+) -> list[tuple[Indices, Indices]]:
     """The parts that no edge joins to the skin, each after the vertices that carry it."""
     skin, eyes = _vertices_of(template, Part.SKIN, Part.LINING), _vertices_of(template, Part.EYE)
     mouth = _vertices_of(template, Part.TEETH, Part.TONGUE)
@@ -137,7 +141,9 @@ def _loose_parts(vertices: NDArray, template: Template) -> list[tuple[NDArray, N
     ]
 
 
-def _face_and_scalp(mean: NDArray) -> tuple[NDArray, NDArray]:
+def _face_and_scalp(
+    mean: Annotated[Floats, "V 3"],
+) -> tuple[Annotated[Floats, "V"], Annotated[Floats, "V"]]:
     """How far each vertex belongs to the face, and to the scalp."""
     x, y, z = mean.T
     inside = np.minimum.reduce([z - 0.04 + 0.35 * np.minimum(y + 0.03, 0), 0.09 - y, y + 0.095])
@@ -152,8 +158,12 @@ def _face_and_scalp(mean: NDArray) -> tuple[NDArray, NDArray]:
 
 
 def _with_dense(
-    landmarks: NDArray, mean: NDArray, usable: NDArray, template: Template, mirror: NDArray
-) -> NDArray:
+    landmarks: Annotated[Integers, "68"],
+    mean: Annotated[Floats, "V 3"],
+    usable: Annotated[NDArray[np.bool_], "V"],
+    template: Template,
+    mirror: Annotated[Integers, "V"],
+) -> Annotated[Integers, "L"]:
     """Add the pupils, then pairs of points, each as far as can be from those already there."""
     eyes = _vertices_of(template, Part.EYE)
     pole = eyes[np.bincount(template.triangles.ravel())[eyes] > 8]

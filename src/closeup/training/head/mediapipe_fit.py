@@ -6,11 +6,12 @@ point lies on the head is solved from the photos, since a guessed place would bi
 
 from collections import defaultdict
 from dataclasses import replace
+from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from closeup.arrays import Floats, Points3
 from closeup.face.morphable.fitting import Observations, fit_head
 from closeup.face.morphable.model import HeadModel, LinearShape, Part
 from closeup.face.morphable.pose import DISTANCE, HeadFit
@@ -37,8 +38,10 @@ _CALIBRATION_PHOTOS = 400
 _UP = np.array([1, -1, -1])  # MediaPipe's axes to the view's
 
 
-def fit_points(model: HeadModel, points: NDArray, people: list[str]) -> list[HeadFit]:
-    """A fit for each photo's points (P, 478, 3). Photos of one person share an identity."""
+def fit_points(
+    model: HeadModel, points: Annotated[Floats, "P 478 3"], people: list[str]
+) -> list[HeadFit]:
+    """A fit for each photo's points. Photos of one person share an identity."""
     agreed = model.landmark_vertices[list(_AGREED)]
     in_view = points * _UP
     in_head = []
@@ -65,7 +68,7 @@ def fit_points(model: HeadModel, points: NDArray, people: list[str]) -> list[Hea
     return [fits[number] for number in range(len(people))]
 
 
-def _spread_out(typical: NDArray) -> list[int]:
+def _spread_out(typical: Annotated[Floats, "478 3"]) -> list[int]:
     """Points that keep their distance from the agreed ones and from each other."""
     chosen = list(_AGREED.values())
     while (gaps := KDTree(typical[chosen]).query(typical)[0]).max() > _SPACING:
@@ -73,7 +76,7 @@ def _spread_out(typical: NDArray) -> list[int]:
     return chosen[len(_AGREED) :]
 
 
-def _fit(shape: LinearShape, views: list[NDArray]) -> list[HeadFit]:
+def _fit(shape: LinearShape, views: list[Points3]) -> list[HeadFit]:
     observations = []
     for points in views:
         linear, shift = similarity(shape.mean, points)
@@ -97,7 +100,9 @@ def _fit(shape: LinearShape, views: list[NDArray]) -> list[HeadFit]:
     )
 
 
-def _triangulate(shape: LinearShape, views: NDArray, fits: list[HeadFit]) -> LinearShape:
+def _triangulate(
+    shape: LinearShape, views: Annotated[Floats, "P N 3"], fits: list[HeadFit]
+) -> LinearShape:
     """Move each inexact point to where it agrees best with all the fits."""
     matrix, vector = 0.02 * len(fits) * np.eye(3), np.zeros(shape.mean.shape)
     for points, fit in zip(views, fits, strict=True):

@@ -1,26 +1,29 @@
 """Wrapping the template onto a model of scanned heads, and taking over its identity shapes."""
 
+from typing import Annotated
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.linalg import splu
 from skimage.transform import SimilarityTransform
 
+from closeup.arrays import Floats, Integers, Matrix3, Points3, Vector3
 from closeup.geometry.distance import Surface
 from closeup.geometry.mesh import Mesh
 
 _STIFFNESS = (3000, 1000, 300, 100, 50, 20, 10, 5, 2, 1, 0.5, 0.3)
 
 
-def similarity(source: NDArray, target: NDArray) -> tuple[NDArray, NDArray]:
+def similarity(source: Points3, target: Points3) -> tuple[Matrix3, Vector3]:
     """The scaled rotation and the shift for which `source @ linear + shift` is nearest `target`."""
     matrix = SimilarityTransform.from_estimate(source, target).params
     return matrix[:3, :3].T, matrix[:3, 3]
 
 
 def wrap(
-    mesh: Mesh, outer: NDArray[np.bool_], target: Mesh, anchors: dict[int, NDArray]
-) -> NDArray[np.float64]:
+    mesh: Mesh, outer: Annotated[NDArray[np.bool_], "V"], target: Mesh, anchors: dict[int, Vector3]
+) -> Annotated[Floats, "V 3"]:
     """The vertices after non-rigid ICP. Only `outer` ones seek the target; the rest follow."""
     surface, smoothness = Surface(target), _smoothness(mesh)
     vertices = np.asarray(mesh.vertices, float)
@@ -32,8 +35,13 @@ def wrap(
     return vertices
 
 
-def transfer(mesh: Mesh, outer: NDArray[np.bool_], target: Mesh, shapes: NDArray) -> NDArray:
-    """Displacements (K, W, 3) of the target's vertices, as those (K, V, 3) of the mesh's."""
+def transfer(
+    mesh: Mesh,
+    outer: Annotated[NDArray[np.bool_], "V"],
+    target: Mesh,
+    shapes: Annotated[Floats, "K U 3"],
+) -> Annotated[Floats, "K V 3"]:
+    """Displacements of the target's vertices, as those of the mesh's."""
     points, weights, triangle = _matches(mesh, target, Surface(target), reach=0.002)
     corners = target.triangles[triangle]
     first, second, third = np.asarray(target.vertices, float)[corners.T]
@@ -45,15 +53,19 @@ def transfer(mesh: Mesh, outer: NDArray[np.bool_], target: Mesh, shapes: NDArray
     return smooth.reshape(len(points), -1, 3).transpose(1, 0, 2)
 
 
-def follow(vertices: NDArray, leaders: NDArray, followers: NDArray) -> NDArray:
-    """Weights (F, L) that carry loose vertices along with the best affine map of the leaders."""
+def follow(
+    vertices: Annotated[Floats, "V 3"],
+    leaders: Annotated[Integers, "L"],
+    followers: Annotated[Integers, "F"],
+) -> Annotated[Floats, "F L"]:
+    """Weights that carry loose vertices along with the best affine map of the leaders."""
     homogeneous = np.column_stack([vertices, np.ones(len(vertices))])
     return homogeneous[followers] @ np.linalg.pinv(homogeneous[leaders])
 
 
 def _matches(
     mesh: Mesh, target: Mesh, surface: Surface, reach: float
-) -> tuple[NDArray, NDArray, NDArray]:
+) -> tuple[Annotated[Floats, "V 3"], Annotated[Floats, "V"], Annotated[Integers, "V"]]:
     """Each vertex's nearest point, whether it is near and faces the same way, and its triangle."""
     nearest = surface.nearest(mesh.vertices)
     normals = target.normals[target.triangles[nearest.triangle]].mean(axis=1)
@@ -71,7 +83,9 @@ def _smoothness(mesh: Mesh) -> sparse.csc_array:
     return sparse.csc_array(0.2 * laplacian + laplacian @ laplacian)
 
 
-def _spread(smoothness: sparse.csc_array, weights: NDArray, values: NDArray) -> NDArray:
+def _spread(
+    smoothness: sparse.csc_array, weights: Annotated[Floats, "V"], values: Annotated[Floats, "V C"]
+) -> Annotated[Floats, "V C"]:
     """The smoothest field that stays near the weighted values."""
     system = smoothness + sparse.diags_array(weights + 1e-9)
     return splu(system.tocsc()).solve(weights[:, None] * values)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components, laplacian
 from scipy.sparse.linalg import spsolve
 
+from closeup.arrays import Floats, Integers, Points3, Triangles
 from closeup.errors import CloseupError
 from closeup.face.morphable.model import Part
 
@@ -23,13 +25,13 @@ _EYE_RINGS, _EYE_SPOKES = 12, 16
 class Template:
     """A head before it is fitted to scans."""
 
-    vertices: NDArray[np.float64]  # (V, 3), metres
-    expression: NDArray[np.float64]  # (52, V, 3)
+    vertices: Annotated[Floats, "V 3"]  # metres
+    expression: Annotated[Floats, "52 V 3"]
     expression_names: tuple[str, ...]
-    triangles: NDArray[np.int32]  # (T, 3)
-    uv_corners: NDArray[np.float64]  # (T, 3, 2)
-    parts: NDArray[np.uint8]  # (T,)
-    source_vertices: NDArray[np.intp]  # (V,), the numbers that MakeHuman gives them
+    triangles: Triangles
+    uv_corners: Annotated[Floats, "T 3 2"]
+    parts: Annotated[NDArray[np.uint8], "T"]
+    source_vertices: Annotated[Integers, "V"]  # the numbers that MakeHuman gives them
 
 
 def anny_data() -> Path:
@@ -84,8 +86,12 @@ def anny_template() -> Template:
     )
 
 
-def read_quads(path: Path) -> tuple[NDArray, NDArray, dict[str, NDArray]]:
-    """Positions, UVs, and each group's quads (Q, 4, 2) of position and UV numbers."""
+def read_quads(
+    path: Path,
+) -> tuple[
+    Annotated[Floats, "V 3"], Annotated[Floats, "U 2"], dict[str, Annotated[Integers, "Q 4 2"]]
+]:
+    """Positions, UVs, and each group's quads of position and UV numbers."""
     rows: dict[str, list] = defaultdict(list)
     group = ""
     for key, *words in filter(None, map(str.split, path.read_text("utf-8").splitlines())):
@@ -99,7 +105,11 @@ def read_quads(path: Path) -> tuple[NDArray, NDArray, dict[str, NDArray]]:
     return np.array(rows["v"], float), np.array(rows["vt"], float), groups
 
 
-def _body_pieces(vertices: NDArray, uvs: NDArray, body: NDArray) -> list[tuple]:
+def _body_pieces(
+    vertices: Annotated[Floats, "V 3"],
+    uvs: Annotated[Floats, "U 2"],
+    body: Annotated[Integers, "Q 4 2"],
+) -> list[tuple]:
     """The skin with a neck, and the linings, each as (quads, their UV corners, part).
 
     The vertices along the neck's hem are moved onto the cut, in place.
@@ -130,12 +140,17 @@ def _body_pieces(vertices: NDArray, uvs: NDArray, body: NDArray) -> list[tuple]:
     return pieces
 
 
-def _height_over_cut(points: NDArray) -> NDArray:
+def _height_over_cut(points: Annotated[Floats, "... 3"]) -> Annotated[Floats, "..."]:
     """The neck ends at a plane that slopes down to the front, as a collar does."""
     return points[..., 1] - (5.87 - 0.25 * points[..., 2])
 
 
-def _neck_layout(vertices: NDArray, head: NDArray, layout: NDArray, neck: NDArray) -> NDArray:
+def _neck_layout(
+    vertices: Annotated[Floats, "V 3"],
+    head: Annotated[Integers, "Q 4"],
+    layout: Annotated[Floats, "Q 4 2"],
+    neck: Annotated[Integers, "N 4"],
+) -> Annotated[Floats, "N 4 2"]:
     """UV corners for the neck: each amid its neighbours, between the head and a straight hem."""
     quads = np.concatenate([head, neck])
     # Each half is laid out alone, which opens the seam down the back.
@@ -155,12 +170,14 @@ def _neck_layout(vertices: NDArray, head: NDArray, layout: NDArray, neck: NDArra
     return uvs[nodes[len(head) :]]
 
 
-def _edge_graph(quads: NDArray) -> coo_array:
+def _edge_graph(quads: Annotated[Integers, "Q 4"]) -> coo_array:
     edges = quads.ravel(), np.roll(quads, 1, axis=1).ravel()
     return coo_array((np.ones(quads.size), edges), shape=(quads.max() + 1,) * 2)
 
 
-def _eyeball(coarse: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+def _eyeball(
+    coarse: Points3,
+) -> tuple[Annotated[Floats, "V N"], Annotated[Integers, "Q 4"], Annotated[Floats, "Q 4 2"]]:
     """A finer sphere, as affine weights on the coarse one, with its quads and a disc layout."""
     polar = np.pi * np.linspace(0, 1, _EYE_RINGS + 1)[:, None] ** 1.5
     around = np.linspace(0, 2 * np.pi, _EYE_SPOKES, endpoint=False)
@@ -174,7 +191,7 @@ def _eyeball(coarse: NDArray) -> tuple[NDArray, NDArray, NDArray]:
     grid[[0, -1]] = grid[[0, -1], :1]  # each pole is one vertex
     layout = np.tanh(polar / 1.1)[..., None] * disc
 
-    def quads_of(values: NDArray) -> NDArray:
+    def quads_of(values: Annotated[NDArray, "rings spokes ..."]) -> Annotated[NDArray, "Q 4 ..."]:
         turned = np.roll(values, -1, axis=1)
         corners = np.stack([values[:-1], values[1:], turned[1:], turned[:-1]], axis=2)
         return corners.reshape(-1, *corners.shape[2:])
@@ -182,7 +199,11 @@ def _eyeball(coarse: NDArray) -> tuple[NDArray, NDArray, NDArray]:
     return weights, quads_of(grid), quads_of(layout)
 
 
-def _triangulate(vertices: NDArray, quads: NDArray, corners: NDArray) -> tuple[NDArray, NDArray]:
+def _triangulate(
+    vertices: Annotated[Floats, "V 3"],
+    quads: Annotated[Integers, "Q 4"],
+    corners: Annotated[Floats, "Q 4 2"],
+) -> tuple[Annotated[Integers, "T 3"], Annotated[Floats, "T 3 2"]]:
     """Along each quad's shorter diagonal, which keeps the mesh symmetric."""
     diagonals = np.linalg.norm(vertices[quads[:, :2]] - vertices[quads[:, 2:]], axis=2)
     order = (np.array([0, 1, 2, 0, 2, 3]) + diagonals.argmin(axis=1)[:, None]) % 4
@@ -190,6 +211,8 @@ def _triangulate(vertices: NDArray, quads: NDArray, corners: NDArray) -> tuple[N
     return quads[rows, order].reshape(-1, 3), corners[rows, order].reshape(-1, 3, 2)
 
 
-def _into_box(corners: NDArray, box: tuple[float, float, float, float]) -> NDArray:
+def _into_box(
+    corners: Annotated[Floats, "Q 4 2"], box: tuple[float, float, float, float]
+) -> Annotated[Floats, "Q 4 2"]:
     unit = (corners - corners.min(axis=(0, 1))) / np.ptp(corners, axis=(0, 1))
     return box[:2] + unit * np.subtract(box[2:], box[:2])

@@ -1,6 +1,7 @@
 """From photos and renders with head labels to a degraded batch, with its targets."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
 import torch
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from closeup.arrays import Floats
 from closeup.face.morphable.harmonics import light_basis
 from closeup.face.morphable.model import IBUG_LANDMARKS, HeadModel
 from closeup.face.network_inputs import DISTANCE, ENCODER_PER_FACE, ENCODER_SIZE
@@ -40,7 +42,12 @@ class ExampleMaker:
         self._weights[[30, 33, 36, 39, 42, 45, 48, 54, 68, 69]] = 3
         self._off_face = model.face[model.landmark_vertices] < 0.6
 
-    def __call__(self, photos: Sequence[Photo], mirror: NDArray, rng: np.random.Generator) -> Batch:
+    def __call__(
+        self,
+        photos: Sequence[Photo],
+        mirror: Annotated[NDArray[np.bool_], "B"],
+        rng: np.random.Generator,
+    ) -> Batch:
         """An example of each photo, framed for the encoder, and mirrored where `mirror` says."""
         # A second pass is framed well; a first, on a box of the user's, may be far off.
         looseness = np.where(rng.random(len(photos)) < 0.3, 2.2, 0.9)
@@ -61,8 +68,11 @@ class ExampleMaker:
         }
 
     def _targets(
-        self, photos: Sequence[Photo], transforms: NDArray, mirror: NDArray
-    ) -> dict[str, NDArray]:
+        self,
+        photos: Sequence[Photo],
+        transforms: Annotated[Floats, "B 2 3"],
+        mirror: Annotated[NDArray[np.bool_], "B"],
+    ) -> dict[str, Annotated[NDArray, "..."]]:
         model = self._model
         identity, expression, angles, scale, centre, own, exact = (
             np.array([getattr(photo.label.head, name) for photo in photos])
@@ -101,7 +111,7 @@ class ExampleMaker:
         }
 
 
-def _with_person_mask(photo: Photo) -> NDArray[np.uint8]:
+def _with_person_mask(photo: Photo) -> Annotated[NDArray[np.uint8], "H W 4"]:
     return np.dstack([photo.pixels(), photo.person_mask()])
 
 

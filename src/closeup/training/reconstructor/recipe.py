@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
+from closeup.arrays import Floats
 from closeup.errors import CloseupError
 from closeup.face.morphable.model import IBUG_LANDMARKS, HeadModel, Part, load_head_model
 from closeup.face.network_inputs import ENCODER_OUTPUTS, ENCODER_SIZE
@@ -161,7 +163,7 @@ def _landmark_losses(got: dict[str, Tensor], wanted: dict[str, Tensor]) -> dict[
     }
 
 
-def _shape_metric(head: HeadModel) -> NDArray[np.float64]:
+def _shape_metric(head: HeadModel) -> Annotated[NDArray[np.float64], "K K"]:
     """A matrix M such that |identity @ M| is about the face's RMS distance from the mean, in mm.
 
     What a similarity transform can undo is left out, and sliding along the skin counts for little.
@@ -175,7 +177,7 @@ def _shape_metric(head: HeadModel) -> NDArray[np.float64]:
         *(np.eye(3)[:, None] + 0 * head.mean),
     ]
 
-    def flattened(shapes: NDArray) -> NDArray:
+    def flattened(shapes: Annotated[Floats, "K V 3"]) -> Annotated[Floats, "V*4 K"]:
         along = np.sum(shapes * mesh.normals, axis=2, keepdims=True)
         weighted = np.concatenate([along, 0.25 * shapes], 2) * np.sqrt(share / share.sum())[:, None]
         return weighted.reshape(len(shapes), -1).T

@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from typing import Annotated
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from closeup.arrays import Floats, Grey8, Rgb8
 from closeup.face.appearance.albedo_prior import load_albedo_prior
 from closeup.face.appearance.texture import texture_head
 from closeup.face.crop import box_of, cut, framing
@@ -67,7 +69,7 @@ class Studio:
         ] or list(self._fits)
         # A sitter seen from several sides has true ears and cheeks, and so sits more often.
         self._sitters += 2 * [p for p in self._sitters if len(self._views[p.person]) > 1]
-        self._textures: dict[Photo, NDArray[np.uint8]] = {}
+        self._textures: dict[Photo, Rgb8] = {}
         self._outline = model.regions.outline
         self._texel_corners = model.uvs[model.uv_triangles] * (1, -1) * _TEXTURE_SIZE
         self._texel_corners += (-0.5, _TEXTURE_SIZE - 0.5)
@@ -100,7 +102,7 @@ class Studio:
             shots.append(Photo(label, codec.encode(picture, _STEP)))
         return shots
 
-    def _texture(self, sitter: Photo) -> NDArray[np.uint8]:
+    def _texture(self, sitter: Photo) -> Rgb8:
         if sitter not in self._textures:
             expression = self._fits[sitter].expression
             others = [
@@ -114,7 +116,9 @@ class Studio:
             self._textures[sitter] = to_uint8(texture.colour)
         return self._textures[sitter]
 
-    def _expression(self, own: HeadFit, rng: np.random.Generator) -> NDArray[np.float64]:
+    def _expression(
+        self, own: HeadFit, rng: np.random.Generator
+    ) -> Annotated[NDArray[np.float64], "52"]:
         other = self._fits[self._sitters[rng.integers(len(self._sitters))]]
         expression = (own if rng.random() < 0.7 else other).expression * rng.uniform(0.3, 1.2)
         for names, chance, most in ((_BLINK, 0.1, 1.3), (_JAW, 0.15, 0.8)):
@@ -124,7 +128,9 @@ class Studio:
                 )
         return np.minimum(expression, 1)
 
-    def _with_hair_and_neck(self, vertices: NDArray, rng: np.random.Generator) -> NDArray:
+    def _with_hair_and_neck(
+        self, vertices: Annotated[Floats, "V 3"], rng: np.random.Generator
+    ) -> Annotated[Floats, "V 3"]:
         """Real scalps are hidden under hair, and real necks do not turn with the head."""
         model = self._model
         lumps = 1 + 0.5 * np.sin(model.mean @ rng.normal(0, 25, 3) + rng.uniform(0, 6))
@@ -136,8 +142,8 @@ class Studio:
         return vertices + below[:, None] * (bent - arm)
 
     def _render(
-        self, mesh: Mesh, fit: HeadFit, texture: NDArray[np.uint8], rng: np.random.Generator
-    ) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+        self, mesh: Mesh, fit: HeadFit, texture: Rgb8, rng: np.random.Generator
+    ) -> tuple[Rgb8, Grey8]:
         raster = rasterise(mesh, fit.camera(_SIZE, _SIZE))
         lit = _random_light(mesh.normals @ fit.view_from_head.T, rng).astype(np.float32)
         texels = raster.interpolate_corners(self._texel_corners)
@@ -158,7 +164,7 @@ class Studio:
         cv2.copyTo(head, raster.covered.view(np.uint8), picture)
         return picture, person
 
-    def _backdrop(self, rng: np.random.Generator) -> NDArray[np.uint8]:
+    def _backdrop(self, rng: np.random.Generator) -> Rgb8:
         if not self._backdrops or rng.random() < 0.3:
             plain = rng.uniform(0, 255) + rng.normal(0, 20, 3)
             return np.full((_SIZE, _SIZE, 3), plain.clip(0, 255), np.uint8)
@@ -167,7 +173,9 @@ class Studio:
         return cut(self._pixels(photo), framing(centre, rng.uniform(1.5, 5), 0, _SIZE), _SIZE)
 
 
-def _random_light(normals: NDArray, rng: np.random.Generator) -> NDArray:
+def _random_light(
+    normals: Annotated[Floats, "V 3"], rng: np.random.Generator
+) -> Annotated[Floats, "V"]:
     """A lamp somewhere in front or above, a fill light and a sheen; sometimes no light at all."""
     lamp = rng.normal((0, 0.35, 0.8), (0.55, 0.4, 0.3))
     lamp /= np.linalg.norm(lamp)
