@@ -23,7 +23,7 @@ _YAW, _PITCH = 38, 28  # degrees, beyond which too much of a face is hidden
 _SMALLEST = 380  # pixels a metre: a face of about 70 px
 _SHARP = 850  # pixels a metre, which is a pixel a texel
 _ODDEST, _SOFTEST = 0.25, 0.4  # the shares that are left out
-_MOST_COVERED = 0.04  # of the map
+_MOST_COVERED = 0.06  # of the map
 _LEAST_COLOUR = 0.02  # red over blue; below it a photo is black and white, or under a blue lamp
 
 
@@ -99,8 +99,8 @@ def _unwrap(
     parsing = parse_face(window.crop(pixels), options)
     things = parsing.of(Region.GLASSES, Region.SUNGLASSES, Region.OBJECT)
     in_parsing = replace(posed, fit=posed.fit.transformed(window.from_photo(len(things))))
-    skin, things = cv2.split(in_parsing.unwrap(np.dstack([parsing.of(Region.SKIN), things]))[0])
-    if np.average(things, weights=chart.cover) > _MOST_COVERED:
+    skin, things = cv2.split(in_parsing.unwrap(np.dstack([parsing.visible, things]))[0])
+    if np.average(things > 0.5, weights=chart.cover) > _MOST_COVERED:
         return None
     face_map, facing = posed.unwrap(pixels)
     weight = cv2.GaussianBlur(np.clip(facing / 0.25 - 0.4, 0, 1), (0, 0), 2)
