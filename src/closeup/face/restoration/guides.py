@@ -21,12 +21,12 @@ from closeup.options.face import PortraitOptions
 type Render = Annotated[Floats, "2 H W"]
 """A face in grey, and how far it covers each pixel."""
 
-_CELLS_A_PIXEL, _MOST_CELLS = 1.8, 64
-_NOISE = 0.04
+_CELLS_A_PIXEL, _MOST_CELLS = 2.0, 64
+_NOISE = 0.05
 _CLEAR_UNCERTAINTY = 0.012  # the landmarks' usual one on a clean face
 _FEWEST_PIXELS = 6
 _TRUNCATION = 0.4  # Draws are pulled this near to the mean, since a Gaussian's tails are no faces.
-_SHARPENING, _SOFTNESS = 0.6, 1.6  # A basis of imperfectly aligned faces is so many texels soft.
+_SHARPENING, _SOFTNESS = 0.45, 1.6  # A basis of imperfectly aligned faces is so many texels soft.
 
 
 def legible_resolution(crop: FaceCrop, resolution: int) -> int:
