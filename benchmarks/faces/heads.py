@@ -10,6 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from benchmarks.faces.judges import identity_features
 from benchmarks.faces.shared import arguments, table
 from benchmarks.size import sized
 from closeup import read_mesh, read_picture, write_picture
@@ -54,6 +55,7 @@ class Head:
     def __init__(self, folder):
         self.identity = np.array(json.loads((folder / "parameters.json").read_bytes())["identity"])
         self.atlas = read_mesh(folder / "head.glb").read_atlases()[0].rgb
+        self.photo = read_picture(folder / "input.png").rgb
         self.level = resized(grey(self.atlas).astype(np.float32), COARSE)
 
     def render(self, yaw=0, weights=None):
@@ -71,6 +73,10 @@ class Head:
         places = raster.interpolate(MODEL.regions.eye_coordinates, MODEL.triangles)
         on_eyes = raster.covered & (MODEL.parts[raster.triangle] == Part.EYE)
         return np.median(grey(picture)[on_eyes & (np.linalg.norm(places, axis=2) > IRIS_RADIUS)])
+
+    def identity_distance(self):
+        pictures = [self.photo, cv2.resize(self.render()[0][20:532].astype(np.uint8), (256, 256))]
+        return np.linalg.norm(np.subtract(*identity_features(pictures, pictures)))
 
     def against_cheeks(self, region):
         layout = atlas_layout(MODEL)
@@ -97,6 +103,7 @@ def main():
         "Eye whites, level": lambda name: heads[name].whites(),
         "Shut lids over cheeks": lambda name: heads[name].against_cheeks(lids),
         "Neck over cheeks": lambda name: heads[name].against_cheeks(layout.neck > 0.9),
+        "Identity distance": lambda name: heads[name].identity_distance(),
         "Shadow left in": lambda name: heads[f"{name}-shadow"].shadow_against(heads[name]),
     }
     for title, measure in measures.items():

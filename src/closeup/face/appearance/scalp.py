@@ -94,7 +94,7 @@ def paint_scalp(shown: Unwrapped, colour: LogColour, correction: Vector3, layout
     )
 
     seen = ramp(covered, 0.1, 0.4) * ramp(covered / np.maximum(total, 1e-3), 0.6, 0.9)
-    colour = colour + correction
+    colour = np.add(colour, correction, dtype=np.float32)
     chosen = colour[::2, ::2][seen[::2, ::2] > 0.5]
     typical = _under_sheen(chosen) if len(chosen) > 10 else to_log(_DARK_HAIR)
     broad = _continued(colour - typical, seen)

@@ -80,7 +80,9 @@ def texture_head(
     slip = 0.0004 / max(shown.resolution, 0.15)  # metres by which lids and lips may miss
     weight: NDArray = shown.skin * (1 - layout.modelled(slip)) * _occlusion_mask(shown, layout)
     exposure = underexposure(views)
-    parts = separate(colour + exposure, weight, shown.aligned, layout, prior)
+    parts = separate(
+        np.add(colour, exposure, dtype=np.float32), weight, shown.aligned, layout, prior
+    )
     tone = plausible_tone(parts.tone, prior)
     correction = tone - parts.tone + exposure
 
@@ -161,9 +163,8 @@ def _inferred_detail(face: RgbFloat, cover: Plane, pattern: LogColour, layout: L
     rest = to_log(face) - pattern
     rest = (rest + mirrored(rest)) / 2
     cover = cover * layout.skin * (1 - layout.modelled(0.001))
-    detail = rest - masked_blur(
-        rest, cover * (1 - 0.9 * np.maximum(layout.brows, layout.lips)), 6, 2
-    )
+    plain: NDArray = cover * (1 - 0.9 * np.maximum(layout.brows, layout.lips))
+    detail = rest - masked_blur(rest, plain, 6, 2)
     detail[..., 0] = soft_clip(detail[..., 0], _DARKEST_DETAIL, _BRIGHTEST_DETAIL)
     return scaled(detail, cover)
 
@@ -188,7 +189,7 @@ def _sharpened(coarse: RgbFloat, shown: Unwrapped, kept: Plane) -> RgbFloat:
 
 def _strand_depth(own: LogColour, scalp: Scalp, layout: Layout) -> Plane:
     """How strongly single hairs show: most where they thin out over skin."""
-    beard = layout.beard * np.clip(-0.45 * own[..., 0], 0, 0.17)
+    beard = layout.beard * np.clip(-0.5 * own[..., 0] - 0.06, 0, 0.17)
     brows = layout.brows * np.clip(-0.4 * own[..., 0] + 0.03, 0, 0.15)
     hairline = 0.4 * scalp.cover * (1 - scalp.cover)
     return (beard + brows) * (1 - scalp.cover) + scalp.hair * (0.13 * scalp.cover + hairline)
