@@ -65,7 +65,7 @@ class Options:
     """Settings whose fields are checked, and made plain values, as their annotations say."""
 
     def __post_init__(self) -> None:
-        for name, hint in _hints(type(self)).items():
+        for name, hint in _hints(type(self)).items():  # type: ignore[arg-type]
             object.__setattr__(self, name, check(_flag(name), getattr(self, name), hint))
 
     def with_absolute_paths(self) -> Self:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from closeup.arrays import Plane, Rgb, Rgb8, RgbFloat
+from closeup.arrays import Floats, Plane, Rgb, Rgb8, RgbFloat
 from closeup.face.crop import Transform, chained, cut, inverse, moved
 from closeup.face.detection.locate import Target
 from closeup.imaging.filters import blur, grey
@@ -108,6 +108,6 @@ def _ramp(length: int, fade_in: bool, fade_out: bool) -> Plane:
     return _smooth(rise / _FEATHER)
 
 
-def _smooth(values: Plane) -> Plane:
-    rise = values.clip(0, 1)
+def _smooth(values: Floats) -> Plane:
+    rise = values.clip(0, 1).astype(np.float32)
     return rise * rise * (3 - 2 * rise)
