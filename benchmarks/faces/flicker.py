@@ -18,7 +18,7 @@ from closeup.imaging.measure import psnr_y
 from closeup.imaging.pictures import to_float, to_uint8
 from closeup.imaging.resample import bicubic
 
-FRAMES = sized(24, tiny=3)
+FRAMES = sized(14, tiny=3)
 NOISE = 3  # levels
 
 
