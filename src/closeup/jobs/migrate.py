@@ -19,7 +19,7 @@ _FACE_FILE = re.compile(
     r"|candidates/\d\d\.(png|obj)"
 )
 _TRAINING_FILE = (
-    r"((-fast|-denoiser|-verifier)?\.onnx(\.\d+)?|\.card\.json|\.log\.jsonl|\.validation\.png"
+    r"((-fast|-blender|-denoiser|-verifier)?\.onnx(\.\d+)?|\.card\.json|\.log\.jsonl|\.validation\.png"
     r"|\.checkpoint(-\d+)?\.safetensors)"
 )
 _FIGURE = re.compile(r"((whole|close)-\d+|atlas)-(before|after)\.jpg|change\.jpg")

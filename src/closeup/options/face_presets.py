@@ -20,7 +20,7 @@ class FacePreset:
 
 
 FACE_PRESETS: dict[Quality, FacePreset] = {
-    "fast": FacePreset(1, False, 2, 512, 0.1e6, False, (0, 0)),
-    "standard": FacePreset(10, True, 2, 1024, 2.2e6, True, (4.2e6, 0.25e6)),
+    "fast": FacePreset(1, False, 2, 512, 0.02e6, False, (0, 0)),
+    "standard": FacePreset(10, True, 2, 1024, 0.1e6, True, (4.2e6, 0.25e6)),
     "best": FacePreset(10, True, 3, 2048, 9e6, True, (inf, inf)),
 }

@@ -115,7 +115,6 @@ class Run:
                 self.logged = (self.folder / self.log).read_bytes()
         self.began = data.started - self.position.seconds
         self.saved_at, self.saving_takes = time.monotonic(), 0.0
-        self.mixed = _has_bfloat16(recipe.device)
         self.unchecked: list[dict[str, Tensor]] = []
         self.recent: dict[str, list[float]] = defaultdict(list)
 
@@ -134,7 +133,7 @@ class Run:
         torch.manual_seed(int(rng.integers(2**62)))
         with torch.no_grad():
             batch = recipe.draw(rng)
-        with torch.autocast(recipe.device.type, torch.bfloat16, self.mixed):
+        with recipe.mixed_precision():
             losses = recipe.losses(batch, rng)
         self.modules.zero_grad()
         torch.stack([loss.float() for loss in losses.values()]).sum().backward()
@@ -255,10 +254,3 @@ def _deferring_signals() -> Iterator[list[int]]:
 
 def _floats(model: nn.Module) -> list[Tensor]:
     return [value for value in model.state_dict().values() if value.is_floating_point()]
-
-
-def _has_bfloat16(device: torch.device) -> bool:
-    """Native bfloat16 doubles the speed; emulated, it is slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu._is_avx512_bf16_supported())

@@ -91,6 +91,14 @@ class Recipe(ABC):
         """The learning rate's factor, given the share of the budget that is spent."""
         return min((step + 1) / 60, 1.0, 0.02 + max(0, 1 - spent) / 0.6)
 
+    def mixed_precision(self) -> torch.autocast:
+        """Native bfloat16 doubles the speed; emulated, it is slower than float32."""
+        if self.device.type == "cuda":
+            native = torch.cuda.is_bf16_supported(including_emulation=False)
+        else:
+            native = torch.cpu._is_avx512_bf16_supported()
+        return torch.autocast(self.device.type, torch.bfloat16, native)
+
     def tensor(self, values: NDArray | Sequence) -> Tensor:
         """Numbers as float32 on the device."""
         return on_device(values, self.device)

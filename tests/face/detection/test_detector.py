@@ -3,9 +3,14 @@ import shutil
 import cv2
 import numpy as np
 import pytest
+from skimage import data
 
-from closeup import CloseupError, CommonOptions, find_faces
+from closeup import CloseupError, CommonOptions, FaceOptions, find_faces
+from closeup.face.crop import cut, framing
 from closeup.face.detection.boxes import match_boxes
+from closeup.face.detection.locate import locate_faces
+from closeup.face.morphable.encoder import Reconstructor
+from closeup.imaging.pictures import Picture
 from closeup.imaging.resample import resize
 from closeup.networks.runner import SHIPPED
 
@@ -21,6 +26,22 @@ def test_one_face_is_found_once_at_any_size(astronaut, size):
     found = boxes(find_faces(resize(astronaut, size, size)))
     assert len(found) == 1
     assert match_boxes(found, FACE[None] * size / 512, 0.5)
+
+
+@pytest.mark.parametrize("roll", [0, 90, 135, 180, -100])
+def test_a_face_is_found_at_any_roll(astronaut, roll):
+    turned = cut(astronaut, framing((224, 121), 0.6, roll, 128), 128)
+    (face,) = find_faces(turned)
+    (pointed_at,) = locate_faces(Picture(turned), FaceOptions(box=face.box))
+    assert np.add(face.box[:2], np.divide(face.box[2:], 2)) == pytest.approx(63.5, abs=9)
+    prediction = Reconstructor(CommonOptions()).find(turned, face.box, roll=face.roll)
+    for found in (face.roll, pointed_at.roll, prediction.guess.angles[2]):
+        assert abs((found - roll + 180) % 360 - 180) < 25
+
+
+@pytest.mark.parametrize("texture", ["gravel", "grass", "brick", "coins"])
+def test_textures_hold_no_face(texture):
+    assert find_faces(getattr(data, texture)()) == []
 
 
 def test_a_crop_of_32_px(sharp_crop):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 STRIDES = (8, 16, 32)
 OUTPUTS = [f"{kind}_{stride}" for kind in ("cls", "obj", "bbox", "kps") for stride in STRIDES]
 CONFIRM = "confirm"
-"""In the metadata of our own detectors, whose finds the reconstructor looks at again."""
+"""In the metadata of our own detectors, whose finds the verifier looks at again."""
 
 type Rows = Annotated[NDArray[np.float64], "N 5"]
 """x, y, width, height, confidence."""
@@ -41,20 +41,20 @@ def merge(rows: Rows) -> Rows:
     rows = rows[np.argsort(-rows[:, 4], kind="stable")]
     faces = []
     while len(rows):
-        shared = _shared_areas(rows[:1], rows)[0]
+        shared = shared_areas(rows[:1], rows)[0]
         areas = rows[:, 2] * rows[:, 3]
         overlap = shared / (areas + areas[0] - shared)
         agreeing = rows[overlap > 0.5]
-        faces.append([*np.average(agreeing[:, :4], 0, agreeing[:, 4] ** 2), rows[0, 4]])
+        faces.append([*np.average(agreeing[:, :4], 0, agreeing[:, 4] ** 2), *rows[0, 4:]])
         rows = rows[(overlap < 0.3) & (shared < 0.65 * np.minimum(areas, areas[0]))]
-    return np.array(faces).reshape(-1, 5)
+    return np.array(faces).reshape(-1, rows.shape[1])
 
 
 def match_boxes(
     first: NDArray[np.float64], second: NDArray[np.float64], min_overlap: float = 0.4
 ) -> list[tuple[int, int]]:
     """One-to-one pairs of indices, by intersection over union, the best pair first."""
-    shared = _shared_areas(first, second)
+    shared = shared_areas(first, second)
     areas = [boxes[:, 2] * boxes[:, 3] for boxes in (first, second)]
     overlap = shared / (areas[0][:, None] + areas[1] - shared)
     pairs = []
@@ -65,7 +65,8 @@ def match_boxes(
     return pairs
 
 
-def _shared_areas(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:
+def shared_areas(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The area (N, M) that each box of the first has in common with each of the second."""
     starts = np.maximum(first[:, None, :2], second[:, :2])
     ends = np.minimum(first[:, None, :2] + first[:, None, 2:4], second[:, :2] + second[:, 2:4])
     return np.asarray(np.maximum(ends - starts, 0).prod(axis=2))

@@ -2,22 +2,20 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from numpy.typing import NDArray
 
 from closeup.errors import CloseupError
 from closeup.face.crop import CROP_PER_FACE, Box, Window
-from closeup.face.detection.boxes import CONFIRM
-from closeup.face.detection.detector import Detection, detect_boxes, detector_for
-from closeup.face.morphable.encoder import Reconstructor, box_framing
+from closeup.face.detection.detector import Detection, find_boxes
+from closeup.face.detection.verifier import notable, verify
 from closeup.imaging.pictures import Picture, as_picture, to_depth, to_float, to_uint8
 from closeup.options.common import CommonOptions
 from closeup.options.face import PortraitOptions
 
 MAX_FACES = 1000  # to restore in one picture; any number can be listed
 _SMALLEST_CROP = 8
-MIN_CONFIDENCE = 0.55
-_YUNET_CONFIDENCE = 0.7
-_USUAL_UNCERTAINTY, _DOUBT = 0.02, 5.0  # confidence lost for each unit of uncertainty beyond it
+_SURELY_ROLLED = 0.6
 
 
 @dataclass(frozen=True)
@@ -33,19 +31,7 @@ class Target:
 
 def detect_faces(picture: Picture | NDArray, options: CommonOptions) -> list[Detection]:
     """The faces in a picture, largest first."""
-    network, rgb = detector_for(options), to_uint8(visible_pixels(as_picture(picture)))
-    if CONFIRM not in network.metadata:
-        return detect_boxes(network, rgb, options, _YUNET_CONFIDENCE)
-    # Knees and logos can fool the small detector, but no eyes or lips can be placed on them.
-    reconstructor, confirmed = Reconstructor(options), []
-    for found in detect_boxes(network, rgb, options, MIN_CONFIDENCE):
-        (prediction,) = reconstructor.predict([rgb], box_framing(found.box))
-        confidence = found.confidence - _DOUBT * max(
-            0.0, prediction.uncertainty - _USUAL_UNCERTAINTY
-        )
-        if confidence >= MIN_CONFIDENCE:
-            confirmed.append(Detection(found.box, confidence))
-    return confirmed
+    return find_boxes(to_uint8(visible_pixels(as_picture(picture))), options)
 
 
 def locate_faces(photo: Picture, options: PortraitOptions) -> list[Target]:
@@ -60,14 +46,14 @@ def locate_faces(photo: Picture, options: PortraitOptions) -> list[Target]:
             raise CloseupError("too long and narrow for a crop of one face; leave out --aligned.")
         side = (shape[0] * shape[1]) ** 0.5 / CROP_PER_FACE
         box = (shape[1] - side) / 2, (shape[0] - side) / 2, side, side
-        return [Target(0, box, None, Window.whole(shape))]
+        return [Target(0, box, None, Window.whole(shape), _roll_in(photo, box, options))]
     if options.box is not None:
         x, y, width, height = map(float, options.box)
         inside = 0 <= x + width / 2 < shape[1] and 0 <= y + height / 2 < shape[0]
         if not inside or max(width, height) > 2 * max(shape[:2]):
             raise CloseupError(f"--box lies outside its {shape[1]} x {shape[0]} px; give X,Y,W,H.")
         box = x, y, width, height
-        return [Target(0, box, None, Window.around(box, shape))]
+        return [Target(0, box, None, Window.around(box, shape), _roll_in(photo, box, options))]
     found = detect_faces(photo, options)
     numbers = range(len(found)) if options.faces is None else sorted(set(options.faces))
     if found and numbers[-1] >= len(found):
@@ -80,6 +66,14 @@ def locate_faces(photo: Picture, options: PortraitOptions) -> list[Target]:
         )
         for n in (numbers if found else [])
     ]
+
+
+def _roll_in(photo: Picture, box: Box, options: CommonOptions) -> float:
+    """A face that was pointed at may be too poor to tell, and is then taken to be upright."""
+    ((*_, chance, roll),) = verify(
+        to_uint8(visible_pixels(photo)), np.array([[*box, 0.5]]), options
+    )
+    return notable(roll) if chance > _SURELY_ROLLED else 0.0
 
 
 def require_few(targets: list[Target]) -> list[Target]:

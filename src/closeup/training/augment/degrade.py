@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
@@ -24,7 +24,10 @@ def degrade(sharp: Tensor, sizes: NDArray, rng: np.random.Generator) -> Tensor:
 
 
 def spoil(
-    pictures: Tensor, rng: np.random.Generator, chance: ArrayLike = 1.0, reach: ArrayLike = 1.0
+    pictures: Tensor,
+    rng: np.random.Generator,
+    chance: float | NDArray = 1.0,
+    reach: float | NDArray = 1.0,
 ) -> Tensor:
     """Blur, noise and JPEG, mostly mild and sometimes harsh, each picture with that chance.
 
@@ -38,7 +41,7 @@ def spoil(
     return result
 
 
-def blur(pictures: Tensor, rng: np.random.Generator, reach: ArrayLike = 1.0) -> Tensor:
+def blur(pictures: Tensor, rng: np.random.Generator, reach: float | NDArray = 1.0) -> Tensor:
     """A Gaussian; when harsh it is wider, may be oval, and may be smeared along a line."""
     count, device = len(pictures), pictures.device
     kind = rng.random(count)

@@ -13,7 +13,7 @@ def occlude(
     centres: NDArray,
     heights: NDArray,
     rng: np.random.Generator,
-    chance: float = 1.0,
+    chance: float | NDArray = 1.0,
     rolls: ArrayLike = 0.0,
 ) -> Tensor:
     """Draw in place over the faces of these centres (B, 2) and heights, each with that chance.

@@ -17,9 +17,9 @@ FINEST_STEP = 4  # about 49 dB
 _HEADER = struct.Struct("<4sIIBf")  # the magic, height, width, channels and step
 _ESCAPE = 255
 _ROUNDING = 0.38  # under a half, so that a coefficient on the verge is stored as the smaller
-_COLOURS = {
+_COLOURS: dict[int, NDArray[np.float32]] = {
     1: np.ones((1, 1), np.float32),
-    3: np.float32([[1, 1, 1], [1, 0, -1], [1, -2, 1]] / np.sqrt([[3], [2], [6]])),
+    3: ([[1, 1, 1], [1, 0, -1], [1, -2, 1]] / np.sqrt([[3], [2], [6]])).astype(np.float32),
 }
 _STEPS = np.arange(BLOCK)
 _COSINES = np.cos(np.pi * _STEPS[:, None] * (_STEPS + 0.5) / BLOCK)

@@ -83,4 +83,4 @@ def _label(entry: dict[str, Any]) -> PhotoLabel:
         )
     faces = [FaceLabel(**face) for face in entry["faces"]]
     regions = base64.urlsafe_b64decode(entry.get("regions") or "") or None
-    return PhotoLabel(**entry | {"faces": faces, "head": head, "regions": regions})
+    return PhotoLabel(entry["name"], entry["width"], entry["height"], faces, head, regions)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from closeup.face.detection.boxes import STRIDES, cell_corners
@@ -22,6 +23,11 @@ CELLS = np.concatenate(
 """(cells, 5): the corner's x and y, the stride, and the smallest and largest face."""
 
 
+def wanted_scores(confidences: NDArray) -> NDArray:
+    """Where the labeller was in doubt, so should the detector be."""
+    return np.interp(confidences, _CONFIDENCES, (0, 1))
+
+
 def padded(faces: list[Faces], device: torch.device) -> Tensor:
     """The faces that are in view (B, N, 15), with wanted scores. The filling lies far away."""
     shown = [f[np.all(np.abs(f[:, :2] - SIZE / 2) < (SIZE + f[:, 2:4]) / 2, axis=1)] for f in faces]
@@ -29,11 +35,11 @@ def padded(faces: list[Faces], device: torch.device) -> Tensor:
     table[..., :4] = -SIZE, -SIZE, 1, 1
     for rows, each in zip(table, shown, strict=True):
         rows[: len(each)] = each
-    table[..., 14] = np.interp(table[..., 14], _CONFIDENCES, (0, 1))
+    table[..., 14] = wanted_scores(table[..., 14])
     return on_device(table, device)
 
 
-def is_clear(faces: Tensor) -> Tensor:
+def _is_clear(faces: Tensor) -> Tensor:
     """Which of these faces (..., 15) are large enough, and far enough inside, to be learned."""
     size = faces[..., 2:4].amax(-1)
     return (size >= SMALLEST) & ((faces[..., :2] - SIZE / 2).abs().amax(-1) < SIZE / 2 - 0.1 * size)
@@ -47,7 +53,7 @@ def cell_targets(faces: Tensor, cells: Tensor) -> dict[str, Tensor]:
     distance = (faces[:, :, None, :2] - corners).abs().amax(3)  # (B, N, cells)
     near = distance < (0.35 * size).maximum(1.1 * stride)
     near &= (size >= 0.7 * smallest) & (size <= 1.4 * largest)
-    learned = near & is_clear(faces)[..., None]
+    learned = near & _is_clear(faces)[..., None]
     hit = learned & (distance < (0.2 * size).maximum(0.62 * stride))
     hit &= (size >= smallest) & (size <= largest)
     owners = (learned + 2 * hit + 0.5 * score).argmax(1)

@@ -1,12 +1,14 @@
 """Labelling the faces in training photos with any detector of YuNet's signature."""
 
-from pathlib import Path
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from closeup.errors import CloseupError
+from closeup.face.detection.boxes import CONFIRM
+from closeup.face.detection.detector import detector_for
+from closeup.face.detection.verifier import verify
+from closeup.options.common import CommonOptions
 from closeup.training.data.photos import FaceLabel
 
 _FAINTEST = 0.45  # doubtful faces are kept, so that training can leave them out of the background
@@ -16,7 +18,9 @@ _PORTRAIT_SHARE = 0.25  # of the picture's width; a smaller main face makes the 
 class Labeller:
     """Slower and more thorough than detection: scenes are looked at twice, once enlarged."""
 
-    def __init__(self, detector: Path) -> None:
+    def __init__(self, options: CommonOptions) -> None:
+        network = detector_for(options)
+        detector, self._options, self._verifies = network.path, options, CONFIRM in network.metadata
         cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
         try:
             self._detector = cv2.FaceDetectorYN.create(str(detector), "", (32, 32), _FAINTEST)
@@ -31,7 +35,10 @@ class Labeller:
             zooms = {1.0, min(2.0, max(1.0, 1280 / longest))}
             found = np.concatenate([found, *(self._detect(rgb, zoom) for zoom in sorted(zooms))])
         kept = cv2.dnn.NMSBoxes(found[:, :4].tolist(), found[:, -1].tolist(), _FAINTEST, 0.25)
-        rows = sorted(found[list(kept)], key=lambda row: -row[3] * row[-1] ** 4)
+        found = found[list(kept)]
+        if self._verifies:
+            found[:, -1] = verify(rgb, found[:, [0, 1, 2, 3, -1]], self._options)[:, 4]
+        rows = sorted(found[found[:, -1] >= _FAINTEST], key=lambda row: -row[3] * row[-1] ** 4)
         return [
             FaceLabel(
                 box=row[:4].round(1).tolist(),

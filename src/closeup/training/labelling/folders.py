@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from closeup.errors import CloseupError
-from closeup.face.detection.detector import detector_for
 from closeup.imaging.pictures import PICTURE_SUFFIXES, read_picture, to_uint8
 from closeup.imaging.resample import shrink_to_fit
 from closeup.jobs.batch import Batch, run_batch
@@ -33,7 +32,7 @@ def load_photos(
             names[path] = path.name
     failures = []
     if names:
-        labeller = Labeller(detector_for(options).path)
+        labeller = Labeller(options)
         read = run_batch(list(names), lambda file: _read(file, names[file], labeller), "Labelling")
         photos, failures = photos + read.results, read.failures
     if not photos:

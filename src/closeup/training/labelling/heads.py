@@ -76,7 +76,8 @@ def _wants_head(photo: Photo) -> bool:
 
 
 def _own_head(photo: Photo, reconstructor: Reconstructor) -> HeadLabel | None:
-    prediction = reconstructor.find(photo.pixels(), photo.label.faces[0].box)
+    x, y, *size = photo.label.faces[0].box
+    prediction = reconstructor.find(photo.pixels(), (x, y, size[0], size[1]))
     old = photo.label.head
     if prediction.uncertainty > _SURE or (old and abs(prediction.guess.angles[0]) < _PROFILE + 12):
         return None

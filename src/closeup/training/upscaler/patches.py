@@ -35,7 +35,7 @@ class SharpPatches:
         tries = self._store.windows(photos, octaves, rng.random((len(photos), 2)), SIDE)
         tries = tries.unflatten(0, (_TRIES, count))
         green = tries[:, :, 1]
-        busyness = sum(green.diff(2, axis).square().sum((2, 3)) for axis in (2, 3))
+        busyness = green.diff(2, 2).square().sum((2, 3)) + green.diff(2, 3).square().sum((2, 3))
         patches = tries[torch.argmax(busyness, 0), torch.arange(count, device=tries.device)]
         if chosen := np.flatnonzero(rng.random(count) < _ISLAND_SHARE).tolist():
             patches[chosen] = _as_islands(patches[chosen], patches.roll(1, 0)[chosen], rng)
