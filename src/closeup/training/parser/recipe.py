@@ -16,12 +16,14 @@ from closeup.options.train import TrainOptions
 from closeup.training import backbone
 from closeup.training.data.photos import Photo, pick, split
 from closeup.training.export import export_onnx
+from closeup.training.optimise import muon_and_adam
 from closeup.training.parser.backdrops import Backdrops
 from closeup.training.parser.faces import FaceExamples
 from closeup.training.parser.figures import WIDTH, FigureExamples
 from closeup.training.parser.network import BACKBONE, Parser
 from closeup.training.recipe import Batch, Recipe, Validation, contact_sheet
 
+_BACKBONE_RATE = 0.13  # Faster, it forgets ImageNet before the decoder can make use of it.
 # fmt: off
 COLOURS = np.array([(0, 0, 0), (0, 4, 0), (4, 2, 0), (0, 4, 4), (0, 0, 4), (4, 0, 4), (4, 0, 0),
                     (4, 4, 0), (2, 2, 2)]) / 4
@@ -33,7 +35,7 @@ class ParserRecipe(Recipe):
 
     name = "parser"
     batch = 24
-    learning_rate = 1.2e-3
+    learning_rate = 2e-3
     backbones = (
         f"MobileNetV4-Conv-S ({BACKBONE}; Qin et al. and Wightman, Apache-2.0; trained on "
         "ImageNet-1k) is the starting point."
@@ -58,6 +60,12 @@ class ParserRecipe(Recipe):
     def start_afresh(self) -> None:
         published = backbone.pretrained_weights(self.options.models, BACKBONE)
         self.model.load_backbone({name: torch.tensor(each) for name, each in published.items()})
+
+    def optimisers(self) -> list[torch.optim.Optimizer]:
+        parts = dict(self.model.named_children())
+        pretrained = [parts.pop("stem"), parts.pop("blocks")]
+        slow = muon_and_adam(pretrained, _BACKBONE_RATE * self.learning_rate)
+        return slow + muon_and_adam([nn.ModuleDict(parts)], self.learning_rate)
 
     def draw(self, rng: np.random.Generator) -> Batch:
         half = max(1, self.batch // 2)
