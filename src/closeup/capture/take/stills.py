@@ -7,12 +7,15 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from closeup.arrays import Mask
 from closeup.capture.matching.shots import Shot, make_shot
 from closeup.capture.take.matte import cut_out
+from closeup.capture.take.person import choose_mask, find_person
 from closeup.errors import CloseupError
 from closeup.imaging.filters import grey
 from closeup.imaging.pictures import PICTURE_SUFFIXES, Picture, read_picture
 from closeup.jobs.inputs import files_under
+from closeup.options.common import CommonOptions
 
 _SIDE_FOLDERS = ("masks", "iuv")
 
@@ -61,7 +64,9 @@ def read_iuv(path: Path) -> NDArray[np.uint8]:
     return np.ascontiguousarray(iuv if iuv[..., 0].max() <= 24 else iuv[..., ::-1])
 
 
-def read_still(path: Path) -> tuple[Picture, NDArray[np.bool_] | None, NDArray[np.uint8] | None]:
+def read_still(
+    path: Path, options: CommonOptions | None = None
+) -> tuple[Picture, NDArray[np.bool_] | None, NDArray[np.uint8] | None]:
     """The picture, where its performer is if that can be told, and its DensePose if it has one."""
     picture, sides = read_picture(path), side_files(path)
     iuv = fitted_to(picture, read_iuv(sides["iuv"]), sides["iuv"]) if "iuv" in sides else None
@@ -70,17 +75,20 @@ def read_still(path: Path) -> tuple[Picture, NDArray[np.bool_] | None, NDArray[n
         return picture, fitted_to(picture, mask, sides["masks"]).view(bool), iuv
     if iuv is not None and picture.alpha is None:
         return picture, iuv[..., 0] > 0, iuv
-    return picture, find_performer(picture), iuv
+    return picture, find_performer(picture, options), iuv
 
 
-def find_performer(picture: Picture) -> NDArray[np.bool_] | None:
-    """From the alpha, or else from a plain backdrop."""
-    return cut_out(picture.rgb) if picture.alpha is None else read_mask(picture)
+def find_performer(picture: Picture, options: CommonOptions | None = None) -> Mask | None:
+    """From the alpha, a plain backdrop or the person network. None where they leave a doubt."""
+    if picture.alpha is not None:
+        return read_mask(picture)
+    keyed, person = cut_out(picture.rgb), find_person(picture.rgb, options or CommonOptions())
+    return choose_mask(keyed, person)
 
 
-def still_shot(path: Path, name: str) -> Shot | None:
+def still_shot(path: Path, name: str, options: CommonOptions | None = None) -> Shot | None:
     """The performer in a still; None if nobody is found."""
-    picture, mask, iuv = read_still(path)
+    picture, mask, iuv = read_still(path, options)
     return None if mask is None else make_shot(name, picture.rgb, mask, iuv)
 
 

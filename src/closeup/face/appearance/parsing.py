@@ -60,4 +60,6 @@ def parse_face(crop: Rgb, options: CommonOptions, roll: float = 0.0) -> Parsing:
     network = load_network("parser", options)
     straight, mirrored = network(pictures=np.stack([upright, upright[..., ::-1]]))["regions"]
     logits = np.rot90(straight + mirrored[..., ::-1], turns, axes=(1, 2)) / 2
+    # Training weighs eyewear up, which tints dark and blurred eyes; halve its odds again.
+    logits[[Region.GLASSES, Region.SUNGLASSES]] -= np.log(2)
     return Parsing(softmax([cv2.resize(x, (PARSING_SIZE,) * 2) for x in logits], axis=0))

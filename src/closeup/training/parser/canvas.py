@@ -58,7 +58,9 @@ class Canvas:
         low, high = np.array([(0.05, 0.2), (0.75, 1), (0.2, 1)])[rng.integers(3, size=count)].T
         tints = rng.uniform(0.05, 1, (count, 3))
         tints /= tints.max(axis=1, keepdims=True)
-        plain = rng.uniform(low, high)[:, None] * tints ** rng.choice([0.05, 0.2, 2], (count, 1))
+        plain = rng.uniform(low, high, count)[:, None] * tints ** rng.choice(
+            [0.05, 0.2, 2], (count, 1)
+        )
         return self._tensor(tints**2 if vivid else plain)[..., None, None]
 
     def pattern(self) -> Tensor:

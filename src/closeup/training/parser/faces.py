@@ -93,7 +93,7 @@ def _cast_shadow(canvas: Canvas) -> None:
 
 def _cut_off(picture: Tensor, labels: Tensor, rng: np.random.Generator) -> None:
     """As at a photo's edge, beyond which a crop repeats the last row or column."""
-    axis, depth = int(rng.integers(1, 3)), int(rng.integers(4, 0.4 * PARSER_SIZE))
+    axis, depth = int(rng.integers(1, 3)), int(rng.integers(4, int(0.4 * PARSER_SIZE)))
     start, last = (0, depth) if rng.random() < 0.5 else (-depth, -depth - 1)
     picture.narrow(axis, start, depth).copy_(picture.narrow(axis, last, 1).clone())
     labels.narrow(axis, start, depth).zero_()

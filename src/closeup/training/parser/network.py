@@ -35,7 +35,7 @@ class _Layer(nn.Module):
         assert bn.running_mean is not None and bn.running_var is not None
         gain = bn.weight / (bn.running_var + bn.eps).sqrt()
         weight, bias = conv.weight * gain[:, None, None, None], bn.bias - gain * bn.running_mean
-        settings = conv.stride, conv.padding, 1, conv.groups
+        settings = conv.stride, weight.shape[-1] // 2, 1, conv.groups
         if conv.groups > 1 and conv.stride[0] > 1:
             # In bfloat16, oneDNN takes fifty times as long over this kind's gradient.
             with torch.autocast(features.device.type, enabled=False):

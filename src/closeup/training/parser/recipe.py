@@ -24,6 +24,8 @@ from closeup.training.parser.network import BACKBONE, Parser
 from closeup.training.recipe import Batch, Recipe, Validation, contact_sheet
 
 _BACKBONE_RATE = 0.13  # Faster, it forgets ImageNet before the decoder can make use of it.
+# Further weight for each region: what covers few pixels is otherwise learned last.
+_EMPHASIS = [{Region.GLASSES: 3, Region.SUNGLASSES: 3, Region.OBJECT: 1}.get(r, 0) for r in Region]
 # fmt: off
 COLOURS = np.array([(0, 0, 0), (0, 4, 0), (4, 2, 0), (0, 4, 4), (0, 0, 4), (4, 0, 4), (4, 0, 0),
                     (4, 4, 0), (2, 2, 2)]) / 4
@@ -91,7 +93,8 @@ class ParserRecipe(Recipe):
         labels = torch.cat([batch["labels"][..., n::2, n::2] for n in (0, 1)], dim=1)
         first, second = labels % 16, labels // 16
         either = chances.gather(1, first) + chances.gather(1, second) * (first != second)
-        return {"regions": -(either + 1e-6).log().mean()}
+        emphasis = 1 + (first == second) * self.tensor(_EMPHASIS)[first]
+        return {"regions": -(emphasis * (either + 1e-6).log()).mean()}
 
     def _person_losses(self, batch: Batch) -> dict[str, Tensor]:
         person = self.model(batch["figures"].contiguous(memory_format=torch.channels_last))[1]

@@ -88,9 +88,9 @@ def make_plan(
     stopwatch = Stopwatch()
     with stopwatch("read key frames and stills"):
         scenes = _key_scenes(take, options)
-        shots, failures, notes = _read_stills(stills)
+        shots, failures, notes = _read_stills(stills, options)
     named = zip(still_names(stills), stills, strict=True)
-    whole = {name: partial(_whole_still, path) for name, path in named}
+    whole = {name: partial(_whole_still, path, options) for name, path in named}
     tuner = partial(tune_upscaler, method=options.tune, folder=draft / models, options=options)
     found = estimate_take(scenes, shots, whole, options, tuner)
     grade = found.grade
@@ -169,12 +169,14 @@ def _key_scenes(take: Take, options: CaptureOptions) -> list[Scene]:
     return scenes
 
 
-def _read_stills(paths: Sequence[Path]) -> tuple[list[Shot], list[Failure], list[str]]:
+def _read_stills(
+    paths: Sequence[Path], options: CaptureOptions
+) -> tuple[list[Shot], list[Failure], list[str]]:
     def read(named: tuple[Path, str]) -> Shot | Failure | str:
         try:
-            return still_shot(*named) or (
-                f"No person was found in {named[1]}, which is left out; it needs a plain "
-                "backdrop, an alpha channel or a mask."
+            return still_shot(*named, options) or (
+                f"No person was found for certain in {named[1]}, which is left out; give it a "
+                "mask or an alpha channel, or use a plainer backdrop."
             )
         except CloseupError as error:
             return Failure(str(named[0]), str(error))
@@ -184,8 +186,8 @@ def _read_stills(paths: Sequence[Path]) -> tuple[list[Shot], list[Failure], list
     return tuple([r for r in results if isinstance(r, kind)] for kind in (Shot, Failure, str))  # type: ignore[return-value]
 
 
-def _whole_still(path: Path) -> Masked | None:
-    picture, mask, _ = read_still(path)
+def _whole_still(path: Path, options: CaptureOptions) -> Masked | None:
+    picture, mask, _ = read_still(path, options)
     return None if mask is None else (picture.rgb, mask)
 
 
