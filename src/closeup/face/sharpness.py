@@ -5,10 +5,12 @@ Gaussian, and noise adds a floor. Fitting all three tells a soft face from a noi
 which the strength of its edges cannot.
 """
 
+from typing import Annotated
+
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
+from closeup.arrays import Integers, Plane, Rgb, Vector
 from closeup.imaging.pictures import LUMA_WEIGHTS, to_float
 
 _SLOPE = 2.8  # A sharp face's power falls as frequency to the minus this.
@@ -20,9 +22,7 @@ _LARGEST = 512  # A larger face is halved until it fits, since its finest pixels
 _SHARPEST = 0.3  # pixels; the blur of a pixel's own area
 
 
-def face_blur(
-    pixels: NDArray, box: tuple[float, float, float, float], context: float = 1.4
-) -> float:
+def face_blur(pixels: Rgb, box: tuple[float, float, float, float], context: float = 1.4) -> float:
     """The face's blur, as a Gaussian's deviation in the picture's pixels.
 
     `box` is x, y, width and height. A crisp photo gives 0.4 to 0.8 at any size of face. Blur
@@ -48,9 +48,7 @@ def face_blur(
     return step * float(np.exp(np.average(np.log(blurs.ravel()), weights=belief)))
 
 
-def _luma_in(
-    pixels: NDArray, box: tuple[float, ...], context: float
-) -> tuple[NDArray[np.float32], int]:
+def _luma_in(pixels: Rgb, box: tuple[float, ...], context: float) -> tuple[Plane, int]:
     """The box, and how many of the picture's pixels each of its own spans."""
     size = np.minimum(
         np.round(np.maximum(box[2:], _SMALLEST) * context), pixels.shape[1::-1]
@@ -63,7 +61,7 @@ def _luma_in(
     return np.pad(luma, [(0, max(_SMALLEST - side, 0)) for side in luma.shape], "edge"), step
 
 
-def _ring_spectrum(luma: NDArray[np.float32]) -> tuple[NDArray, NDArray, NDArray]:
+def _ring_spectrum(luma: Plane) -> tuple[Vector, Vector, Annotated[Integers, "N"]]:
     """For each ring: cycles a pixel, mean power in squared 8-bit levels, and its size."""
     window = np.outer(*(np.sin(np.pi * (np.arange(n) + 0.5) / n) ** 1.6 for n in luma.shape))
     power = np.abs(np.fft.rfft2((luma - np.average(luma, weights=window)) * window)) ** 2

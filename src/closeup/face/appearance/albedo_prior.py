@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.arrays import Floats, Plane
+from closeup.arrays import Floats, Matrix3, Plane
 from closeup.errors import CloseupError
 from closeup.networks.files import find_weights
 from closeup.networks.tensor_files import read_tensors, tensor_bytes
@@ -27,22 +27,24 @@ _BLACK = 0.03  # added to sRGB before the logarithm, which would blow up the noi
 _OPPONENT = np.array([[0.3, 0.55, 0.15], [1, -1, 0], [0, 1, -1]], np.float32)
 
 
-def to_log(rgb: NDArray) -> LogColour:
+def to_log(rgb: Annotated[NDArray, "... 3"]) -> LogColour:
     """From sRGB of 0 to 1: a picture, or one colour."""
     return _transformed(np.log(np.maximum(rgb, 0, dtype=np.float32) + _BLACK), _OPPONENT)
 
 
-def from_log(colour: LogColour) -> NDArray[np.float32]:
+def from_log(colour: LogColour) -> Annotated[NDArray[np.float32], "... 3"]:
     """Back to sRGB."""
     return as_gain(colour) - _BLACK
 
 
-def as_gain(difference: LogColour) -> NDArray[np.float32]:
+def as_gain(difference: LogColour) -> Annotated[NDArray[np.float32], "... 3"]:
     """The factor on red, green and blue that a difference of log colours stands for."""
     return np.exp(_transformed(difference, np.linalg.inv(_OPPONENT)))
 
 
-def _transformed(colours: NDArray, matrix: NDArray) -> NDArray[np.float32]:
+def _transformed(
+    colours: Annotated[NDArray, "... 3"], matrix: Matrix3
+) -> Annotated[NDArray[np.float32], "... 3"]:
     return cv2.transform(colours, matrix) if colours.ndim == 3 else colours @ matrix.T
 
 

@@ -6,9 +6,8 @@ from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from closeup.arrays import Mask, Plane
+from closeup.arrays import Mask, Pixels, Plane, Rgb
 from closeup.face.morphable.model import HeadModel, Part
 from closeup.geometry.fill import pad_gutters
 from closeup.geometry.rasterise import rasterise_uvs
@@ -72,30 +71,30 @@ def atlas_texels(model: HeadModel, size: int) -> Texels:
     return map_texels(model.mesh(model.mean), size, size)
 
 
-def resized(atlas: NDArray, size: int) -> NDArray:
+def resized(atlas: Pixels, size: int) -> Pixels:
     """A square map at another size."""
     method = cv2.INTER_AREA if size < len(atlas) else cv2.INTER_LINEAR
     return cv2.resize(atlas, (size, size), interpolation=method)
 
 
-def mirrored(atlas: NDArray) -> NDArray:
+def mirrored(atlas: Pixels) -> Pixels:
     """The map of the head's mirror image."""
     return cv2.flip(atlas, 1)
 
 
-def blurred(atlas: NDArray, sigma: float) -> NDArray:
+def blurred(atlas: Pixels, sigma: float) -> Pixels:
     """A Gaussian blur, taken at a smaller size where it is broad."""
     if sigma < 4:
         return blur(atlas, sigma)
     return resized(blurred(resized(atlas, len(atlas) // 2), sigma / 2), len(atlas))
 
 
-def scaled(atlas: NDArray, factor: Plane) -> NDArray:
+def scaled(atlas: Rgb, factor: Plane) -> Rgb:
     """Each of three channels times one map; several times as quick as broadcasting."""
     return cv2.multiply(atlas, cv2.merge([factor] * 3))
 
 
-def mixed(under: NDArray, over: NDArray, cover: Plane) -> NDArray:
+def mixed(under: Pixels, over: Pixels, cover: Plane) -> Pixels:
     """`over` as far as it covers."""
     return cv2.blendLinear(over, under, cover, 1 - cover)
 

@@ -9,9 +9,8 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from closeup.arrays import Plane, Vector3
+from closeup.arrays import Elementwise, Plane, Vector3
 from closeup.face.appearance.albedo_prior import MODE_SIZE, AlbedoPrior, LogColour
 from closeup.face.appearance.atlas import (
     COARSE,
@@ -116,7 +115,7 @@ def plausible_tone(tone: Vector3, prior: AlbedoPrior) -> Vector3:
     return np.array([level, *tint], np.float32)
 
 
-def soft_clip(values: NDArray, below: float, above: float) -> NDArray:
+def soft_clip(values: Elementwise, below: float, above: float) -> Elementwise:
     """Nearly the same for small values, and never beyond `-below` or `above`."""
     limit = np.where(values < 0, np.float32(below), np.float32(above))
     return limit * np.tanh(values / limit)

@@ -5,9 +5,8 @@ from functools import lru_cache
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from closeup.arrays import Plane, Vector3
+from closeup.arrays import Colours, Pixels, Plane, Vector3
 from closeup.face.appearance.albedo_prior import LogColour, to_log
 from closeup.face.appearance.atlas import (
     COARSE,
@@ -108,13 +107,13 @@ def paint_scalp(shown: Unwrapped, colour: LogColour, correction: Vector3, layout
     return Scalp(painted, cover, hair, seen * cover)
 
 
-def _under_sheen(colours: NDArray) -> Vector3:
+def _under_sheen(colours: Colours) -> Vector3:
     """The darker half's colour, since hair shines and lets the backdrop through."""
     ranked = colours[np.argsort(colours[:, 0])]
     return np.median(ranked[len(ranked) // 10 : 7 * len(ranked) // 10], axis=0)
 
 
-def _seen_or_mirrored(guess: NDArray, values: NDArray, seen: Plane) -> NDArray:
+def _seen_or_mirrored(guess: Pixels, values: Pixels, seen: Plane) -> Pixels:
     return mixed(mixed(guess, mirrored(values), mirrored(seen)), values, seen)
 
 

@@ -9,9 +9,8 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from closeup.arrays import Plane, RgbFloat, Vector3
+from closeup.arrays import Grey, Plane, RgbFloat, Vector3
 from closeup.face.appearance.albedo_prior import AlbedoPrior, LogColour, as_gain, from_log, to_log
 from closeup.face.appearance.atlas import (
     COARSE,
@@ -78,7 +77,7 @@ def texture_head(
     colour = to_log(shown.colour)
     shown = refine_hairline(shown, colour, layout)
     slip = 0.0004 / max(shown.resolution, 0.15)  # metres by which lids and lips may miss
-    weight: NDArray = shown.skin * (1 - layout.modelled(slip)) * _occlusion_mask(shown, layout)
+    weight: Grey = shown.skin * (1 - layout.modelled(slip)) * _occlusion_mask(shown, layout)
     exposure = underexposure(views)
     parts = separate(
         np.add(colour, exposure, dtype=np.float32), weight, shown.aligned, layout, prior
@@ -163,7 +162,7 @@ def _inferred_detail(face: RgbFloat, cover: Plane, pattern: LogColour, layout: L
     rest = to_log(face) - pattern
     rest = (rest + mirrored(rest)) / 2
     cover = cover * layout.skin * (1 - layout.modelled(0.001))
-    plain: NDArray = cover * (1 - 0.9 * np.maximum(layout.brows, layout.lips))
+    plain: Grey = cover * (1 - 0.9 * np.maximum(layout.brows, layout.lips))
     detail = rest - masked_blur(rest, plain, 6, 2)
     detail[..., 0] = soft_clip(detail[..., 0], _DARKEST_DETAIL, _BRIGHTEST_DETAIL)
     return scaled(detail, cover)

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Annotated
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.arrays import Plane, RgbFloat, Triangles
+from closeup.arrays import Floats, Integers, Plane, RgbFloat, Triangles
 from closeup.face.appearance.atlas import atlas_layout, blurred, ramp, resized
 from closeup.face.morphable.model import HeadModel
 from closeup.geometry.mesh import Mesh
@@ -27,7 +28,7 @@ class Detail:
     mesh: Mesh  # the head with four times the triangles, displaced
 
     @property
-    def displacement_levels(self) -> NDArray[np.uint16]:
+    def displacement_levels(self) -> Annotated[NDArray[np.uint16], "H W"]:
         """The displacement for a 16-bit picture: 0 is 1 mm in, and 65535 is 1 mm out."""
         return (
             np.round(32767.5 * (1 + self.displacement / _DEEPEST)).clip(0, 65535).astype(np.uint16)
@@ -62,7 +63,7 @@ def _bare_skin(model: HeadModel) -> Plane:
     return resized(ramp(blurred(layout.face * layout.skin * (1 - coloured), 2), 0.4, 1), _SIZE)
 
 
-def _subdivided(mesh: Mesh) -> tuple[Mesh, NDArray]:
+def _subdivided(mesh: Mesh) -> tuple[Mesh, Annotated[Floats, "V 2"]]:
     """Each triangle in four, with the new vertices on the curve; and a UV for each vertex."""
     assert mesh.uvs is not None
     assert mesh.uv_triangles is not None
@@ -78,7 +79,7 @@ def _subdivided(mesh: Mesh) -> tuple[Mesh, NDArray]:
     return Mesh(vertices, triangles, uvs, uv_triangles), at_vertices
 
 
-def _split(triangles: Triangles, count: int) -> tuple[NDArray, Triangles]:
+def _split(triangles: Triangles, count: int) -> tuple[Annotated[Integers, "E 2"], Triangles]:
     """The distinct edges, whose midpoints are numbered on from `count`, and the new triangles."""
     after = np.roll(triangles, -1, axis=1)
     keys = np.minimum(triangles, after).astype(np.int64) * count + np.maximum(triangles, after)

@@ -14,14 +14,16 @@ type Rows = Annotated[NDArray[np.float64], "N 5"]
 """x, y, width, height, confidence."""
 
 
-def cell_corners(shape: tuple[int, ...], stride: int) -> NDArray[np.float64]:
+def cell_corners(shape: tuple[int, ...], stride: int) -> Annotated[NDArray[np.float64], "N 2"]:
     """The top left corner (x, y) of each cell of a picture, row by row."""
     y, x = np.mgrid[0 : shape[0] : stride, 0 : shape[1] : stride]
     return np.stack([x.ravel(), y.ravel()], axis=1).astype(float)
 
 
 def decode(
-    outputs: dict[str, NDArray[np.float32]], shape: tuple[int, ...], min_confidence: float
+    outputs: dict[str, Annotated[NDArray[np.float32], "1 N C"]],
+    shape: tuple[int, ...],
+    min_confidence: float,
 ) -> Rows:
     """The boxes of the confident cells, duplicates and all."""
     found = []
@@ -51,7 +53,9 @@ def merge(rows: Rows) -> Rows:
 
 
 def match_boxes(
-    first: NDArray[np.float64], second: NDArray[np.float64], min_overlap: float = 0.4
+    first: Annotated[NDArray[np.float64], "N C"],
+    second: Annotated[NDArray[np.float64], "M C"],
+    min_overlap: float = 0.4,
 ) -> list[tuple[int, int]]:
     """One-to-one pairs of indices, by intersection over union, the best pair first."""
     shared = shared_areas(first, second)
@@ -65,8 +69,10 @@ def match_boxes(
     return pairs
 
 
-def shared_areas(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The area (N, M) that each box of the first has in common with each of the second."""
+def shared_areas(
+    first: Annotated[NDArray[np.float64], "N C"], second: Annotated[NDArray[np.float64], "M C"]
+) -> Annotated[NDArray[np.float64], "N M"]:
+    """The area that each box of the first has in common with each of the second."""
     starts = np.maximum(first[:, None, :2], second[:, :2])
     ends = np.minimum(first[:, None, :2] + first[:, None, 2:4], second[:, :2] + second[:, 2:4])
     return np.asarray(np.maximum(ends - starts, 0).prod(axis=2))

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from closeup.arrays import Pixels, Rgb
 from closeup.errors import CloseupError
 from closeup.face.crop import CROP_PER_FACE, Box, Window
 from closeup.face.detection.detector import Detection, find_boxes
@@ -29,7 +29,7 @@ class Target:
     roll: float = 0.0  # as in a Detection
 
 
-def detect_faces(picture: Picture | NDArray, options: CommonOptions) -> list[Detection]:
+def detect_faces(picture: Picture | Pixels, options: CommonOptions) -> list[Detection]:
     """The faces in a picture, largest first."""
     return find_boxes(to_uint8(visible_pixels(as_picture(picture))), options)
 
@@ -83,7 +83,7 @@ def require_few(targets: list[Target]) -> list[Target]:
     return targets
 
 
-def visible_pixels(photo: Picture) -> NDArray:
+def visible_pixels(photo: Picture) -> Rgb:
     """The picture as a viewer shows it: what is transparent is grey, whatever is stored there."""
     if photo.alpha is None:
         return photo.rgb

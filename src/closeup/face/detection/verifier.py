@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.arrays import Rgb8
+from closeup.arrays import Points2, Rgb8, Vector
 from closeup.face.crop import cut, framing
 from closeup.face.detection.boxes import Rows
 from closeup.face.morphable.encoder import Reconstructor, box_framing
@@ -25,7 +25,7 @@ _USUAL_UNCERTAINTY, _ENCODERS_SAY = 0.03, 1.15
 
 def verify(rgb: Rgb8, boxes: Rows, options: CommonOptions) -> Annotated[NDArray[np.float64], "N 6"]:
     """For each box and its confidence: a better box, a better confidence, and the face's roll."""
-    sizes = boxes[:, 2:4]
+    sizes: Points2 = boxes[:, 2:4]
     odds, centres, sizes, seen = _look(
         rgb, boxes[:, :2] + sizes / 2, sizes, 0 * boxes[:, 0], options
     )
@@ -53,8 +53,12 @@ def notable(roll: float) -> float:
 
 
 def _look(
-    rgb: Rgb8, centres: NDArray, sizes: NDArray, rolls: NDArray, options: CommonOptions
-) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+    rgb: Rgb8,
+    centres: Points2,
+    sizes: Points2,
+    rolls: Vector,
+    options: CommonOptions,
+) -> tuple[Vector, Points2, Points2, Vector]:
     """Log odds, centres, sizes and rolls, from crops in which these rolls are undone."""
     network, sides = load_network("detector-verifier", options), sizes.max(axis=1)
     zooms = VERIFIER_SIZE / (VERIFIER_PER_FACE * sides)
@@ -77,5 +81,5 @@ def _look(
     )
 
 
-def _wrapped(degrees: NDArray) -> NDArray:
+def _wrapped(degrees: Vector) -> Vector:
     return (degrees + 180) % 360 - 180

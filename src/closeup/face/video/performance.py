@@ -1,10 +1,12 @@
 """One person's track as one head, fused from their best frames, and its motion."""
 
 from dataclasses import dataclass, field, replace
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
+from closeup.arrays import Rgb8
 from closeup.face.detection.locate import Target
 from closeup.face.morphable.encoder import Reconstructor
 from closeup.face.morphable.fitting import Observations
@@ -26,7 +28,7 @@ class Performance:
     face_frame: int
     """The frame that the face's portrait, box and camera come from."""
     first_frame: int
-    times: NDArray[np.float64] = field(repr=False)
+    times: Annotated[NDArray[np.float64], "F"] = field(repr=False)
     fits: list[HeadFit] = field(repr=False)
 
 
@@ -35,7 +37,7 @@ class _Keeper:
     merit: float
     frame: int
     target: Target
-    crop: NDArray[np.uint8]
+    crop: Rgb8
 
 
 class Recording:
@@ -48,7 +50,7 @@ class Recording:
         self._keepers: dict[int, _Keeper] = {}
         self._size = 0, 0
 
-    def add(self, rgb: NDArray[np.uint8], time: float) -> None:
+    def add(self, rgb: Rgb8, time: float) -> None:
         """Note the track as it is in this frame."""
         prediction = self.track.prediction
         self._size = rgb.shape[1], rgb.shape[0]

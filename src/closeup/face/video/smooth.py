@@ -1,11 +1,12 @@
 """Steady motion from per-frame fits. It looks both ways in time, so it does not lag."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import solveh_banded
 
+from closeup.arrays import Floats
 from closeup.face.morphable.pose import HeadFit, nearest_rotation
 
 _HEAD_RADIUS = 0.08  # metres, to weigh a turn against a shift
@@ -16,8 +17,10 @@ _EXPRESSION_REACH = 0.01  # metres that a face moves for a unit of expression
 _JITTER = 0.25  # the part of a landmark's deviation that changes from frame to frame
 
 
-def smooth_fits(fits: Sequence[HeadFit], deviations: NDArray, times: NDArray) -> list[HeadFit]:
-    """`deviations` (F,) are each frame's landmark deviations in pixels; `times` are in seconds."""
+def smooth_fits(
+    fits: Sequence[HeadFit], deviations: Annotated[Floats, "F"], times: Annotated[Floats, "F"]
+) -> list[HeadFit]:
+    """`deviations` are each frame's landmark deviations in pixels; `times` are in seconds."""
     if len(fits) < 3:
         return list(fits)
     scale = float(np.median([fit.scale for fit in fits]))
@@ -44,8 +47,13 @@ def smooth_fits(fits: Sequence[HeadFit], deviations: NDArray, times: NDArray) ->
     ]
 
 
-def smooth_series(values: NDArray, noise: NDArray, times: NDArray, acceleration: float) -> NDArray:
-    """The path (F, C) nearest the values, under a heavy-tailed prior on its acceleration."""
+def smooth_series(
+    values: Annotated[Floats, "F C"],
+    noise: Annotated[Floats, "F"],
+    times: Annotated[Floats, "F"],
+    acceleration: float,
+) -> Annotated[Floats, "F C"]:
+    """The path nearest the values, under a heavy-tailed prior on its acceleration."""
     steps = np.maximum(np.diff(times), 1e-3)
     span = (steps[:-1] + steps[1:]) / 2
     before, after = 1 / (steps[:-1] * span), 1 / (steps[1:] * span)

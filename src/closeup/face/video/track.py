@@ -1,11 +1,13 @@
 """Following each person through a video, one frame at a time."""
 
 from dataclasses import dataclass, field, replace
+from typing import Annotated
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from closeup.arrays import Rgb8
 from closeup.face.crop import Box, Window, cut, framing
 from closeup.face.detection.boxes import match_boxes
 from closeup.face.detection.locate import Target, locate_faces
@@ -28,7 +30,7 @@ class Track:
     confidence: float | None
     prediction: Prediction  # in the latest frame's pixels
     box: Box
-    thumbnail: NDArray[np.float32] = field(repr=False)
+    thumbnail: Annotated[NDArray[np.float32], "8 8 3"] = field(repr=False)
     confirmations: int = 1
     misses: int = 0
 
@@ -48,7 +50,7 @@ class Tracker:
         self._tracks: list[Track] = []
         self._frame = -1
 
-    def step(self, rgb: NDArray[np.uint8]) -> list[Track]:
+    def step(self, rgb: Rgb8) -> list[Track]:
         """The tracks that this frame shows. One that is missing has ended for good."""
         self._frame += 1
         before = len(self._tracks)
@@ -68,7 +70,7 @@ class Tracker:
                 kept.append(track)
         self._tracks = kept
 
-    def _follow(self, track: Track, rgb: NDArray[np.uint8]) -> bool:
+    def _follow(self, track: Track, rgb: Rgb8) -> bool:
         prediction, box = self._read(rgb, track.box, track.prediction)
         thumbnail = _thumbnail(rgb, box)
         changed = float(np.abs(thumbnail - track.thumbnail).mean()) > _CHANGED
@@ -83,7 +85,7 @@ class Tracker:
         track.prediction, track.box, track.thumbnail = prediction, box, thumbnail
         return True
 
-    def _confirm_and_start(self, targets: list[Target], rgb: NDArray[np.uint8]) -> None:
+    def _confirm_and_start(self, targets: list[Target], rgb: Rgb8) -> None:
         boxes = [
             np.array([each.box for each in side]).reshape(-1, 4) for side in (self._tracks, targets)
         ]
@@ -106,7 +108,7 @@ class Tracker:
                     )
 
     def _read(
-        self, rgb: NDArray, box: Box, last: Prediction | None = None, roll: float = 0
+        self, rgb: Rgb8, box: Box, last: Prediction | None = None, roll: float = 0
     ) -> tuple[Prediction, Box]:
         reconstructor = self._reconstructor
         if last is None:
@@ -123,7 +125,7 @@ class Tracker:
         return prediction, reconstructor.box(prediction.guess)
 
 
-def _thumbnail(rgb: NDArray[np.uint8], box: Box) -> NDArray[np.float32]:
+def _thumbnail(rgb: Rgb8, box: Box) -> Annotated[NDArray[np.float32], "8 8 3"]:
     x, y, width, height = box
     crop = cut(rgb, framing((x + width / 2, y + height / 2), 24 / max(height, 1), 0, 32), 32)
     return to_float(cv2.resize(crop, (8, 8), interpolation=cv2.INTER_AREA))
