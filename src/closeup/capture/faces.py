@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
+from closeup.arrays import RgbFloat, Vector3
 from closeup.capture.scene import Scene
 from closeup.capture.texture.retexture import add_change, pixel_size, texel_size
 from closeup.face.crop import CROP_PER_FACE, Window
@@ -36,8 +36,8 @@ _BROAD = 8  # pixels of the portrait: anything broader stays in the stills' colo
 class FaceOnMesh:
     """A performer's face, in the mesh's units."""
 
-    centre: NDArray[np.float64]
-    normal: NDArray[np.float64]
+    centre: Vector3
+    normal: Vector3
     height: float
     confidence: float
     roll: float  # degrees, in a picture whose top is the take's up
@@ -60,13 +60,13 @@ def restore_performers(
     for index, (atlas, page) in enumerate(zip(scene.atlases, pages, strict=True)):
         texels = map_texels(scene.mesh, page.shape[1], len(page), index)
         baked = bake(scene.mesh, views, texels)
-        changed = add_change(page, baked.colour, baked.weight / 25, texels)
+        changed = add_change(page, baked.colour, baked.weight / np.float32(25), texels)
         atlases.append(replace(atlas, rgb=to_depth(changed, atlas.rgb.dtype)))
     return replace(scene, atlases=atlases), len(faces)
 
 
 def find_faces_on_mesh(
-    scene: Scene, pages: list[NDArray], up: NDArray, options: CaptureOptions
+    scene: Scene, pages: list[RgbFloat], up: Vector3, options: CaptureOptions
 ) -> list[FaceOnMesh]:
     """Every face that the detector finds from two or more directions round the mesh."""
     sightings = []
@@ -109,7 +109,7 @@ def _merged(sightings: list[FaceOnMesh]) -> list[FaceOnMesh]:
     return faces
 
 
-def portrait_camera(face: FaceOnMesh, up: NDArray) -> Camera:
+def portrait_camera(face: FaceOnMesh, up: Vector3) -> Camera:
     """The camera that frames a face as the restorer expects."""
     eye, size = face.centre + _DISTANCE * face.height * face.normal, PORTRAIT_SIZE
     return look_at(
@@ -134,7 +134,7 @@ def _face_pixels(scene: Scene, face: FaceOnMesh, scale: int) -> float:
 
 
 def _change(
-    scene: Scene, pages: list[NDArray], face: FaceOnMesh, up: NDArray, options: CaptureOptions
+    scene: Scene, pages: list[RgbFloat], face: FaceOnMesh, up: Vector3, options: CaptureOptions
 ) -> View:
     """What the restorer adds to a portrait that has only as many pixels as the take holds."""
     camera = portrait_camera(face, up)

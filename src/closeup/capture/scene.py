@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
+from closeup.arrays import Rgb, Vector3
 from closeup.capture.matching.shots import Shot, around, make_shot
 from closeup.geometry.bake import View
 from closeup.geometry.mesh import Mesh
@@ -21,11 +21,11 @@ class Scene:
     mesh: Mesh
     atlases: list[Picture] = field(default_factory=list)
     views: list[View] = field(default_factory=list)  # Their cameras' names must differ.
-    iuv: dict[str, NDArray] = field(default_factory=dict)  # DensePose, cut like the views
+    iuv: dict[str, Rgb] = field(default_factory=dict)  # DensePose, cut like the views
     number: int = 0
 
     @property
-    def pages(self) -> list[NDArray]:
+    def pages(self) -> list[Rgb]:
         return [atlas.rgb for atlas in self.atlases]
 
     def atlases_or_blanks(self, size: int) -> list[Picture]:
@@ -42,7 +42,7 @@ class Scene:
         }
         return replace(self, views=views, iuv=iuv)
 
-    def camera_shots(self, up: NDArray) -> list[Shot]:
+    def camera_shots(self, up: Vector3) -> list[Shot]:
         """The performer in each view, without the backdrop, and upright if the camera is not."""
         shots = []
         for view in self.views:

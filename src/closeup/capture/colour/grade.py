@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from closeup.arrays import RgbFloat, Vector3
 from closeup.capture.colour.photometric import Calibration, calibrate
 from closeup.capture.colour.soundness import sound_table
 from closeup.capture.colour.spline import average_spline
@@ -34,7 +34,7 @@ class Grade:
     """The tables, and what they were learnt from."""
 
     tables: Luts
-    up: NDArray[np.float64]
+    up: Vector3
     scene: Scene  # the key frame of the couples
     couples: list[Couple] = field(default_factory=list)
     body_covered: float = 0.0  # the share of the surface that the couples show
@@ -65,14 +65,14 @@ def fit_grade(scenes: Sequence[Scene], stills: Sequence[Shot], method: Method = 
 
 def _likeliest_pose(
     scenes: Sequence[Scene], calibration: Calibration, stills: Sequence[Shot]
-) -> tuple[Scene, list[NDArray], NDArray]:
+) -> tuple[Scene, list[RgbFloat], Vector3]:
     """The key frame and the up axis that look most like the stills, with that frame's atlases."""
     up = find_up(scenes[0].mesh, [view.camera for view in scenes[0].views])
     if not stills:
         return scenes[0], [], up
     previews = [calibration.preview(scene) for scene in scenes]
 
-    def likeness(index: int, axis: NDArray) -> float:
+    def likeness(index: int, axis: Vector3) -> float:
         shots = list(orbit_shots(scenes[index].mesh, previews[index], axis, 6, size=160))
         return best_similarity(shots, stills[:: 1 + len(stills) // 6])
 
@@ -87,7 +87,7 @@ def _likeliest_pose(
 def _pair(
     scene: Scene,
     ring: list[Shot],
-    up: NDArray,
+    up: Vector3,
     calibration: Calibration,
     stills: Sequence[Shot],
     method: Method,

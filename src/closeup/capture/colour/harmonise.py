@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Annotated
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from closeup.arrays import Floats, Integers, Points3, Vector, Vector3
@@ -49,7 +50,7 @@ class _Pairs:
     colours: Annotated[Floats, "N 2 3"]
     weight: Vector
 
-    def __getitem__(self, chosen: np.ndarray) -> _Pairs:
+    def __getitem__(self, chosen: Annotated[NDArray[np.bool_], "P"]) -> _Pairs:
         return _Pairs(self.cameras[chosen], self.colours[chosen], self.weight[chosen])
 
 
@@ -57,8 +58,9 @@ def harmonise(cameras: Sequence[Observed]) -> tuple[list[CameraResponse], Observ
     """A map for each camera into the cameras' common response, and the points' colours in it."""
     count, grey = len(cameras), _monochrome(cameras)
     pairs = _draw_pairs(cameras)
-    gains, usual = np.ones((count, 3)), ~grey
-    weights = np.zeros((count, 3, len(_DEVIATIONS)))
+    usual = ~grey
+    gains: Annotated[Floats, "N 3"] = np.ones((count, 3))
+    weights: Annotated[Floats, "N 3 6"] = np.zeros((count, 3, len(_DEVIATIONS)))
     if len(pairs.weight):
         gains, usual = _gains(pairs, grey, cameras)
         gained = _Pairs(pairs.cameras, pairs.colours * gains[pairs.cameras], pairs.weight)
@@ -73,7 +75,7 @@ def harmonise(cameras: Sequence[Observed]) -> tuple[list[CameraResponse], Observ
     return responses, Observed(common, total)
 
 
-def _monochrome(cameras: Sequence[Observed]) -> np.ndarray:
+def _monochrome(cameras: Sequence[Observed]) -> Annotated[NDArray[np.bool_], "N"]:
     """Which cameras see no colour where others do."""
     chroma = np.array(
         [np.average(np.ptp(c.colours, axis=1), weights=c.weight + 1e-12) for c in cameras]
@@ -97,8 +99,8 @@ def _draw_pairs(cameras: Sequence[Observed]) -> _Pairs:
 
 
 def _gains(
-    pairs: _Pairs, grey: np.ndarray, cameras: Sequence[Observed]
-) -> tuple[Annotated[Floats, "N 3"], np.ndarray]:
+    pairs: _Pairs, grey: Annotated[NDArray[np.bool_], "N"], cameras: Sequence[Observed]
+) -> tuple[Annotated[Floats, "N 3"], Annotated[NDArray[np.bool_], "N"]]:
     """Each camera's gains, and whether it is a usual one, whose mean exposure all are given."""
     colours, with_grey = np.maximum(pairs.colours, 0.004), grey[pairs.cameras].any(axis=1)
     colours[with_grey] = (colours[with_grey] @ LUMA_WEIGHTS)[..., None]
@@ -134,7 +136,7 @@ def _validated_curves(pairs: _Pairs, count: int) -> Annotated[Floats, "N 3 6"]:
     # colour, a curve that all share changes nothing, so the fit has no reason to flatten.
     terms, gaps = _terms(pairs.colours.mean(axis=1)), pairs.colours[:, 0] - pairs.colours[:, 1]
 
-    def fit(used: np.ndarray) -> Annotated[Floats, "N 3 6"]:
+    def fit(used: Annotated[NDArray[np.bool_], "P"]) -> Annotated[Floats, "N 3 6"]:
         cameras, weight = pairs.cameras[used], pairs.weight[used]
         solved = [
             _solve(cameras, terms[used, c], gaps[used, c], weight, _DEVIATIONS, count)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
+from closeup.arrays import Mask, Rgb
 from closeup.capture.colour.soundness import sound_table
 from closeup.capture.colour.spline import average_spline
 from closeup.capture.colour.table import Table
@@ -32,7 +32,7 @@ class Match:
     whole_pictures: bool  # True if the performer was not cut out
 
 
-def subject_of(name: str, rgb: NDArray, mask: NDArray[np.bool_] | None) -> Subject:
+def subject_of(name: str, rgb: Rgb, mask: Mask | None) -> Subject:
     """`mask` says where the performer is, if that is known."""
     repeats = -(-16 // min(rgb.shape[:2]))  # A swatch of a few pixels has colours too.
     tiled = np.tile(rgb, (repeats, repeats, 1)) if repeats > 1 else rgb

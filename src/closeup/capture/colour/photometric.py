@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
-from closeup.arrays import Integers, Points3
+from closeup.arrays import Colours, Integers, Points3, RgbFloat, Vector
 from closeup.capture.colour.harmonise import EVIDENCE, CameraResponse, harmonise
 from closeup.capture.colour.observations import Observed, observe
 from closeup.capture.colour.response import Response, fit_response, validated
@@ -35,7 +34,7 @@ class Calibration:
     atlas_is_true: bool = True  # False if the atlases do not show what the cameras saw
     blend_weight: float = 1.0
 
-    def preview(self, scene: Scene) -> list[NDArray[np.float32]]:
+    def preview(self, scene: Scene) -> list[RgbFloat]:
         """Quick, small atlases in the common response, for renders to pair with the stills."""
         table = tabulate(self.atlas)
         pages = [to_float(shrink_to_fit(page, _PREVIEW_SIZE)) for page in scene.pages]
@@ -101,8 +100,8 @@ def _patches(scene: Scene, count: int) -> Integers:
     return np.floor(points / (np.ptp(points, axis=0).max() / 8 + 1e-30)).sum(axis=1).astype(int) % 2
 
 
-def _explains(guess: NDArray, colours: NDArray, weight: NDArray) -> bool:
-    def spread(values: NDArray) -> float:
+def _explains(guess: Colours, colours: Colours, weight: Vector) -> bool:
+    def spread(values: Colours) -> float:
         return float(np.trace(np.cov(values.T, aweights=weight, ddof=0)))
 
     return spread(colours - guess) < 0.5 * spread(colours) + 0.03**2

@@ -5,13 +5,14 @@ seen, so the rest of the cube follows the affine terms.
 """
 
 from dataclasses import dataclass, field
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import block_diag
 from scipy.spatial.distance import cdist
 
-from closeup.arrays import Integers, Points3, Vector
+from closeup.arrays import Colours, Floats, Integers, Points3, Vector
 
 _TONE_KNOTS = np.linspace(0, 1, 8)  # in the square root of a value: closer in the shadows
 _CUBE_KNOTS = (np.indices((3, 3, 3)).reshape(3, -1).T + 0.5) / 3
@@ -39,9 +40,11 @@ _VIVID = 0.08  # the chroma at which a miss may be twice as large
 class Response:
     """A colour map. By default it changes nothing."""
 
-    weights: NDArray[np.float64] = field(default_factory=lambda: np.zeros((3, len(_SHARED))))
+    weights: Annotated[Floats, "3 terms"] = field(
+        default_factory=lambda: np.zeros((3, len(_SHARED)))
+    )
 
-    def __call__(self, colours: NDArray) -> NDArray:
+    def __call__(self, colours: Colours) -> Colours:
         return colours + _combine(_terms(colours), self.weights)
 
 
@@ -51,7 +54,7 @@ class ResponseFit:
     Neighbouring samples err together, so all of them count as `evidence` independent ones.
     """
 
-    def __init__(self, source: NDArray, evidence: float) -> None:
+    def __init__(self, source: Colours, evidence: float) -> None:
         self._source, self._terms, self._evidence = source, _terms(source), evidence
         chroma = source - source.mean(axis=1, keepdims=True)
         # A slip in a pair, or in a first guess, shows most in vivid colours.
@@ -64,7 +67,7 @@ class ResponseFit:
         self.mapped = source
         self.inliers = np.ones(len(source))
 
-    def step(self, target: NDArray, weight: NDArray) -> None:
+    def step(self, target: Colours, weight: Vector) -> None:
         """One round of least squares, reweighted by Cauchy's loss so that outliers fade."""
         misses = np.linalg.norm(self.mapped - target, axis=1) / np.sqrt(3)
         typical = np.quantile(misses, 0.5, weights=weight, method="inverted_cdf")
@@ -79,8 +82,8 @@ class ResponseFit:
         self.mapped = self._source + _combine(self._terms, self.response.weights)
 
 
-def fit_response(source: NDArray, target: NDArray, weight: NDArray, evidence: float) -> Response:
-    """The map that takes each source colour (N, 3) to its target, ignoring those that disagree."""
+def fit_response(source: Colours, target: Colours, weight: Vector, evidence: float) -> Response:
+    """The map that takes each source colour to its target, ignoring those that disagree."""
     if not weight.any():
         return Response()
     fit = ResponseFit(source, evidence)
@@ -122,12 +125,12 @@ def earned_share(simple: Points3, rich: Points3, weight: Vector) -> float:
     return float(np.interp(1 - after / (before + 1e-12), _WORTHWHILE, (0, 1)))
 
 
-def unclipped(colours: NDArray) -> NDArray[np.bool_]:
-    """Which colours (..., 3) a sensor measured, rather than cut off at white."""
+def unclipped(colours: Annotated[NDArray, "... 3"]) -> Annotated[NDArray[np.bool_], "..."]:
+    """Which colours a sensor measured, rather than cut off at white."""
     return colours.max(axis=-1) < 0.99
 
 
-def _terms(colours: NDArray) -> NDArray:
+def _terms(colours: Colours) -> Annotated[Floats, "3 N terms"]:
     """The value of each term for each channel, (3, N, terms)."""
     own = colours.T[..., None]
     brightness = own.mean(axis=0)
@@ -138,5 +141,7 @@ def _terms(colours: NDArray) -> NDArray:
     return np.concatenate([*affine, others * (brightness - 0.4), tone, np.stack([bumps] * 3)], 2)
 
 
-def _combine(terms: NDArray, weights: NDArray) -> NDArray:
+def _combine(
+    terms: Annotated[Floats, "3 N terms"], weights: Annotated[Floats, "3 terms"]
+) -> Colours:
     return (terms @ weights[..., None])[..., 0].T

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from closeup.arrays import Colours
 from closeup.capture.colour.table import ColourMap, Table, tabulate
 
 LIGHTEST_BLACK, DARKEST_WHITE = 0.1, 0.75
@@ -32,7 +33,7 @@ def sound_table(colour_map: ColourMap) -> Table:
     return np.ascontiguousarray(mended, np.float32)
 
 
-def _greys(table: Table) -> np.ndarray:
+def _greys(table: Table) -> Colours:
     return np.einsum("iiic->ic", table)
 
 

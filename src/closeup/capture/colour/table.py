@@ -7,10 +7,11 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from closeup.arrays import Colours, Floats, Integers
 from closeup.geometry.parallel import in_bands, kernel
 
-Table = NDArray[np.float32]
-ColourMap = Callable[[NDArray], NDArray]  # (N, 3) to (N, 3), sRGB from 0 to 1
+Table = Annotated[NDArray[np.float32], "N N N 3"]
+ColourMap = Callable[[Colours], Colours]  # sRGB from 0 to 1
 
 TABLE_SIZE = 33
 _RUN = 256  # pixels that are placed in the table at once
@@ -44,8 +45,10 @@ def tabulate(colour_map: ColourMap = np.asarray) -> Table:
     return np.ascontiguousarray(values.reshape(*(TABLE_SIZE,) * 3, 3), np.float32)
 
 
-def apply_table(table: Table, pixels: NDArray, dtype: DTypeLike | None = None) -> NDArray:
-    """Pixels (..., 3) through a table, as `dtype` or else their own type.
+def apply_table(
+    table: Table, pixels: Annotated[NDArray, "... 3"], dtype: DTypeLike | None = None
+) -> Annotated[NDArray, "... 3"]:
+    """Pixels through a table, as `dtype` or else their own type.
 
     The interpolation is tetrahedral, like that of ffmpeg's `lut3d` and of grading software.
     """
@@ -60,13 +63,19 @@ def apply_table(table: Table, pixels: NDArray, dtype: DTypeLike | None = None) -
     return result
 
 
-def _top(pixels: NDArray) -> int:
+def _top(pixels: Annotated[NDArray, "... 3"]) -> int:
     return np.iinfo(pixels.dtype).max if pixels.dtype.kind == "u" else 1
 
 
 @kernel
 def _interpolate(
-    first: int, end: int, source: NDArray, step: float, size: int, nodes: NDArray, out: NDArray
+    first: int,
+    end: int,
+    source: Annotated[NDArray, "N*3"],
+    step: float,
+    size: int,
+    nodes: Annotated[Floats, "nodes*4"],
+    out: Annotated[NDArray, "N*3"],
 ) -> None:
     corners, shares = np.empty(3 * _RUN, np.uint32), np.empty(3 * _RUN, np.float32)
     # Unsigned indices spare Numba's check for negative ones, which doubles the speed.
@@ -91,7 +100,13 @@ def _interpolate(
 
 
 @kernel
-def _tetrahedra(source: NDArray, step: float, size: int, corners: NDArray, shares: NDArray) -> None:
+def _tetrahedra(
+    source: Annotated[NDArray, "N*3"],
+    step: float,
+    size: int,
+    corners: Annotated[Integers, "3*RUN"],
+    shares: Annotated[Floats, "3*RUN"],
+) -> None:
     """Each pixel's first three nodes and last three weights, as rows of `_RUN`.
 
     Apart from the look-ups, and without branches, this compiles to vector instructions.

@@ -1,10 +1,11 @@
 """One colour map from the take to the stills, fitted over all couples at once."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
 
+from closeup.arrays import Colours, Floats, Indices, Vector
 from closeup.capture.colour.response import (
     Response,
     ResponseFit,
@@ -59,7 +60,7 @@ def fit_to_stills(couples: Sequence[Couple]) -> Response:
     evidence = _EVIDENCE * sum(max(c.agreement, 0.1) for c in couples)
     fit = ResponseFit(source, evidence)
     fit.mapped = start(source)
-    light = np.ones(len(source))
+    light: Vector = np.ones(len(source))
     for turn in range(_ROUNDS):
         fit.step(target / light[:, None], weight)
         if turn > 1:  # The map has the first claim on whatever both could explain.
@@ -71,8 +72,8 @@ def fit_to_stills(couples: Sequence[Couple]) -> Response:
     return validated(fit.response, *judged, evidence)
 
 
-def match_distributions(couples: Sequence[tuple[NDArray, NDArray]]) -> Response:
-    """The map that best joins the quantiles of each couple's two sets of colours (N, 3).
+def match_distributions(couples: Sequence[tuple[Colours, Colours]]) -> Response:
+    """The map that best joins the quantiles of each couple's two sets of colours.
 
     Pitié, Kokaram and Dahyot's iterative distribution transfer (2005) matches quantiles along
     random axes of the colour cube in turn, which moves each source colour to a target. The map is
@@ -94,7 +95,7 @@ def match_distributions(couples: Sequence[tuple[NDArray, NDArray]]) -> Response:
     return fit_response(source, target, np.ones(len(source)), evidence=20 * len(couples))
 
 
-def _pairs(couple: Couple) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+def _pairs(couple: Couple) -> tuple[Colours, Colours, Vector, Annotated[Floats, "N 4"]]:
     """Source and target colours, their weights, and where they lie on the body."""
     source, target = (
         masked_blur(p, couple.inside, _SIGMA) for p in (couple.shot.rgb, couple.overlay)
@@ -111,8 +112,12 @@ def _pairs(couple: Couple) -> tuple[NDArray, NDArray, NDArray, NDArray]:
 
 
 def _lighting(
-    mapped: NDArray, target: NDArray, weight: NDArray, places: NDArray, owner: NDArray
-) -> NDArray:
+    mapped: Colours,
+    target: Colours,
+    weight: Vector,
+    places: Annotated[Floats, "N 4"],
+    owner: Indices,
+) -> Vector:
     """Each still's own exposure and side light, as a smooth gain that is 1 on average."""
     ours = mapped.mean(axis=1) + 0.02
     excess, weight = (target.mean(axis=1) + 0.02) / ours - 1, weight * ours

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from closeup.arrays import Floats, Integers, Plane, Points2, Vector
+from closeup.arrays import Floats, Integers, Pixels, Plane, Points2, Vector
 from closeup.geometry.bake import View
 from closeup.geometry.camera import Camera
 from closeup.geometry.mesh import Mesh
@@ -72,8 +72,8 @@ class Sample:
         )
         return np.reshape(() if found is None else found, (-1, 2)).astype(int)
 
-    def at(self, values: NDArray, x: Integers, y: Integers) -> Floats:
-        """Values of the vertices (V, C) at covered pixels."""
+    def at(self, values: Annotated[NDArray, "V C"], x: Integers, y: Integers) -> Floats:
+        """Values of the vertices at covered pixels."""
         raster = self.visibility.raster
         corners = values[self.mesh.triangles[raster.triangle[y, x]]]
         steps = corners[..., 1:, :] - corners[..., :1, :]
@@ -134,7 +134,7 @@ def _find_patch(picture: Plane, patch: Plane, middle: Integers) -> tuple[Vector,
     return shift, inverse * max(1 - best, 0.02) / (10 * best)
 
 
-def look_up(picture: NDArray, places: Annotated[Floats, "N M 2"]) -> NDArray:
+def look_up(picture: Pixels, places: Annotated[Floats, "N M 2"]) -> Annotated[NDArray, "N M ..."]:
     """A picture between its pixels."""
     places = places.astype(np.float32)
     return cv2.remap(picture, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from closeup.arrays import Grey, Layers, Rgb, Vector
 from closeup.geometry.bake import View
 from closeup.geometry.mesh import Mesh
 from closeup.geometry.rasterise import rasterise
@@ -40,7 +42,7 @@ class Fit:
         return self.score > CHANCE / 2 and self.offset < reach
 
 
-def measure_fit(mesh: Mesh, atlases: Sequence[NDArray], view: View) -> Fit | None:
+def measure_fit(mesh: Mesh, atlases: Sequence[Rgb], view: View) -> Fit | None:
     """The fit in a view that is cut to the mesh; None if the camera hardly sees the mesh."""
     size = max(view.camera.width, view.camera.height)
     if min(view.camera.width, view.camera.height) < 12:
@@ -67,7 +69,7 @@ def measure_fit(mesh: Mesh, atlases: Sequence[NDArray], view: View) -> Fit | Non
     return Fit(float(scores.max()), (x, y), size)
 
 
-def _edges(picture: NDArray, faint: float = 0.03) -> NDArray[np.float32]:
+def _edges(picture: Layers, faint: float = 0.03) -> Annotated[NDArray[np.float32], "H W 2"]:
     """Each pixel's edge as a vector at twice its angle, so that light on dark equals dark on light.
 
     Its length nears 1 for any edge that is well over `faint`.
@@ -77,11 +79,11 @@ def _edges(picture: NDArray, faint: float = 0.03) -> NDArray[np.float32]:
     return blur(vectors / (_strength(vectors)[..., None] + np.float32(faint**2)), 0.8)
 
 
-def _strength(edges: NDArray) -> NDArray:
+def _strength(edges: Annotated[NDArray, "H W 2"]) -> Grey:
     return np.hypot(edges[..., 0], edges[..., 1])
 
 
-def _correlate(picture: NDArray, model: NDArray) -> NDArray:
+def _correlate(picture: Annotated[NDArray, "H W 2"], model: Annotated[NDArray, "H W 2"]) -> Grey:
     """Normalised correlation at each shift. Edges of the backdrop, far from ours, do not count."""
     near = blur((_strength(model) > 0.1).astype(np.float32), 1.0)
     energy = cv2.matchTemplate(_strength(picture) ** 2 + np.float32(0.01), near, cv2.TM_CCORR)
@@ -89,7 +91,7 @@ def _correlate(picture: NDArray, model: NDArray) -> NDArray:
     return products / np.sqrt(np.maximum(energy * np.sum(near * _strength(model) ** 2), 1e-6))
 
 
-def _peak(scores: NDArray, best: int) -> float:
+def _peak(scores: Vector, best: int) -> float:
     """The top of the parabola through the best score and its neighbours."""
     if not 0 < best < len(scores) - 1:
         return best

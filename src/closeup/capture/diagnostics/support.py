@@ -31,9 +31,8 @@ class Support:
 
     fit: Fit | None  # None if the camera hardly sees the mesh
     edges_fit: bool
-    agreement: (
-        float | None
-    )  # the share of a neighbour's patches found; None if none could be sought
+    agreement: float | None
+    """The share of a neighbour's patches found; None if none could be sought."""
 
     @property
     def agrees(self) -> bool:

@@ -58,7 +58,7 @@ class _Fold:
         shown = (Prediction.of(self.retexturer.mesh, atlases, judge) for judge in self.judges)
         return [one.aligned_psnr() for one in shown if one.scored.sum() >= _LEAST_PIXELS]
 
-    def bake(self, skipped: frozenset[str], blend_weight: float) -> list[RgbFloat]:
+    def bake(self, skipped: frozenset[str], blend_weight: float) -> Sequence[RgbFloat]:
         """What `studio_order` makes, but for the network."""
         baker, views = self.retexturer, self.consensus.applied_to(self.views)
         atlases = self.own or fresh_atlases(baker, views, skipped)
@@ -125,8 +125,8 @@ def _folds(scenes: Sequence[Scene], tables: Luts) -> list[_Fold]:
     judges = [names[(2 * index + 1) * len(names) // (2 * count)] for index in range(count)]
     groups = max(1, min(count, round(_TOGETHER_FROM / len(names))))
     small = [scene.shrunk(_SIZE) for scene in scenes[:groups]]
-    folds = [_fold(small[i % len(small)], tables, judges[i::groups]) for i in range(groups)]
-    folds = [fold for fold in folds if fold]
+    tried = [_fold(small[i % len(small)], tables, judges[i::groups]) for i in range(groups)]
+    folds = [fold for fold in tried if fold]
     return [fold for fold in folds if bool(fold.own) == bool(folds[0].own)]
 
 

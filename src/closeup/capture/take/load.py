@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
+from closeup.arrays import Mask
 from closeup.capture.diagnostics.support import Rig
 from closeup.capture.matching.shots import around
 from closeup.capture.scene import Scene, cut_to
@@ -106,7 +106,7 @@ def atlases_if_whole(source: MeshFile) -> list[Picture]:
 def read_view(frame: Frame, camera: Camera) -> View:
     """A camera's whole picture, with its mask or alpha."""
     picture = frame.pictures[camera.name].read()
-    mask: NDArray | None = None if picture.alpha is None else read_mask(picture)
+    mask: Mask | None = None if picture.alpha is None else read_mask(picture)
     if (file := frame.masks.get(camera.name)) is not None:
         mask = fitted_to(picture, read_mask(file.read()).view(np.uint8), file.path).view(bool)
     return View(picture.rgb, camera, mask)

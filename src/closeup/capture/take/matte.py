@@ -1,10 +1,13 @@
 """Finding the performer in a picture with a plain backdrop."""
 
+from typing import Annotated
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from closeup.arrays import Grey, Mask, Rgb
 from closeup.geometry.fill import fill_holes
 from closeup.imaging.filters import blur, grey
 from closeup.imaging.pictures import to_float
@@ -16,7 +19,7 @@ _SOFT_EDGE = 0.018  # the steepest slope of a shadow, in sRGB a pixel
 _BUSY = 0.05  # a backdrop whose border strays this far from its own smooth trend is not plain
 
 
-def cut_out(rgb: NDArray) -> NDArray[np.bool_] | None:
+def cut_out(rgb: Rgb) -> Mask | None:
     """Where the performer is, or None if the backdrop is busy or nobody stands before it.
 
     The backdrop may have any colour, a gradient, a floor and a soft shadow.
@@ -47,24 +50,24 @@ def cut_out(rgb: NDArray) -> NDArray[np.bool_] | None:
     return cv2.resize(soft, rgb.shape[1::-1], interpolation=cv2.INTER_LINEAR) > 0.5
 
 
-def _border(layer: NDArray) -> NDArray:
+def _border(layer: Grey) -> Annotated[NDArray, "N"]:
     """The top and the sides; a closer picture has the performer on its lower edge."""
     return np.concatenate([layer[0], layer[:, 0], layer[:, -1]])
 
 
-def _distance(a: NDArray, b: NDArray) -> NDArray:
+def _distance(a: Rgb, b: Rgb) -> Grey:
     return np.abs(a - b).max(axis=2)
 
 
-def _steepness(picture: NDArray) -> NDArray:
+def _steepness(picture: Rgb) -> Grey:
     return np.hypot(*np.gradient(picture, axis=(0, 1))).max(axis=2)
 
 
-def _backdrop_from_borders(picture: NDArray) -> NDArray:
+def _backdrop_from_borders(picture: Rgb) -> Rgb:
     """Each row runs from its left end to its right end, bowed as the top row is."""
     height, width = picture.shape[:2]
 
-    def trend(strip: NDArray, span: int) -> NDArray:
+    def trend(strip: Rgb, span: int) -> Annotated[NDArray, "H 3"]:
         return ndimage.median_filter(np.median(strip, axis=1), (span | 1, 1), mode="nearest")
 
     left, right = trend(picture[:, :3], height // 6), trend(picture[:, -3:], height // 6)
@@ -73,21 +76,21 @@ def _backdrop_from_borders(picture: NDArray) -> NDArray:
     return rows + trend(picture[:3].transpose(1, 0, 2), width // 3) - rows[0]
 
 
-def _is_floor_shadow(picture: NDArray, backdrop: NDArray) -> NDArray[np.bool_]:
+def _is_floor_shadow(picture: Rgb, backdrop: Rgb) -> Mask:
     dimming = grey(picture) / np.maximum(grey(backdrop), 1e-3)
     low = np.arange(len(picture))[:, None] > 0.75 * len(picture)
     same_hue = _distance(picture, backdrop * dimming[..., None]) < _LEAST_STEP
     return low & same_hue & (dimming > 0.5) & (dimming < 1.02)
 
 
-def _reachable(region: NDArray[np.bool_], erode: int = 1) -> NDArray[np.bool_]:
+def _reachable(region: Mask, erode: int = 1) -> Mask:
     """The parts of a region that join the picture's border, other than by a thin leak."""
     labels = ndimage.label(ndimage.binary_erosion(region, iterations=erode, border_value=1))[0]
     border = _border(labels)
     return np.isin(labels, border[border > 0])
 
 
-def _tidy(person: NDArray[np.bool_], like_backdrop: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def _tidy(person: Mask, like_backdrop: Mask) -> Mask:
     """Fill holes, but for true gaps such as that under an arm, and drop stray pieces."""
     solid = ndimage.binary_fill_holes(ndimage.binary_closing(person, iterations=2) | person)
     holes, count = ndimage.label(solid & ~person)

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from closeup.arrays import Mask
+from closeup.arrays import Mask, Pixels, Rgb8
 from closeup.capture.matching.shots import Shot, make_shot
 from closeup.capture.take.matte import cut_out
 from closeup.capture.take.person import choose_mask, find_person
@@ -50,13 +49,13 @@ def side_files(still: Path) -> dict[str, Path]:
     }
 
 
-def read_mask(picture: Picture) -> NDArray[np.bool_]:
+def read_mask(picture: Picture) -> Mask:
     """Where a mask is set. Its alpha counts if it has one; 0 and 1 do as well as 0 and 255."""
     values = grey(picture.rgb) if picture.alpha is None else picture.alpha
     return values > values.max() // 2
 
 
-def read_iuv(path: Path) -> NDArray[np.uint8]:
+def read_iuv(path: Path) -> Rgb8:
     """Part, U and V. DensePose writes the part to blue; some other tools write it to red."""
     iuv = read_picture(path).rgb
     if iuv.dtype != np.uint8 or min(iuv[..., 0].max(), iuv[..., 2].max()) > 24:
@@ -66,7 +65,7 @@ def read_iuv(path: Path) -> NDArray[np.uint8]:
 
 def read_still(
     path: Path, options: CommonOptions | None = None
-) -> tuple[Picture, NDArray[np.bool_] | None, NDArray[np.uint8] | None]:
+) -> tuple[Picture, Mask | None, Rgb8 | None]:
     """The picture, where its performer is if that can be told, and its DensePose if it has one."""
     picture, sides = read_picture(path), side_files(path)
     iuv = fitted_to(picture, read_iuv(sides["iuv"]), sides["iuv"]) if "iuv" in sides else None
@@ -98,7 +97,7 @@ def still_names(paths: Sequence[Path]) -> list[str]:
     return [p.name if names.count(p.name) == 1 else f"{p.parent.name}/{p.name}" for p in paths]
 
 
-def fitted_to(picture: Picture, layer: NDArray, path: Path) -> NDArray:
+def fitted_to(picture: Picture, layer: Pixels, path: Path) -> Pixels:
     """The mask or IUV from `path` at the size of its picture."""
     height, width = picture.rgb.shape[:2]
     if abs(layer.shape[1] * height / (len(layer) * width) - 1) > 0.02:

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
+from closeup.arrays import Mask, Rgb
 from closeup.capture.matching.shots import box_of
 from closeup.imaging.filters import blur, grey
 from closeup.imaging.pictures import to_depth, to_float
 from closeup.imaging.resample import resize
 from closeup.superres.tune import Example, halved
 
-Masked = tuple[NDArray, NDArray[np.bool_]]  # a picture, and where the performer is in it
+Masked = tuple[Rgb, Mask]  # a picture, and where the performer is in it
 
 _BLURS = (0.9, 1.2, 1.5, 1.8, 2.2, 2.7)  # sigmas, in texels of the enlarged atlas
 # A still's outlines and slant make it look sharper than a true atlas, by about this much blur;

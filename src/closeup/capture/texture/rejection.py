@@ -1,12 +1,13 @@
 """Weighing down the parts of a view that do not show the performer's own colour."""
 
 from dataclasses import replace
+from typing import Annotated
 
 import cv2
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from closeup.arrays import Mask, Plane, RgbFloat
+from closeup.arrays import Floats, Mask, Plane, RgbFloat
 from closeup.capture.texture.consensus import Consensus, Draft
 from closeup.geometry.parallel import ahead
 from closeup.imaging.filters import blur
@@ -103,7 +104,7 @@ def _not_backdrop(draft: Draft) -> Plane:
     levels = (np.sqrt(np.clip(draft.picture, 0, 0.999)) * _BINS).astype(np.int32)
     cells = (levels[..., 0] * _BINS + levels[..., 1]) * _BINS + levels[..., 2]
 
-    def histogram(part: Mask) -> np.ndarray:
+    def histogram(part: Mask) -> Annotated[Floats, "bins"]:
         counts = np.bincount(cells[part], minlength=_BINS**3) / part.sum()
         return gaussian_filter(counts.reshape((_BINS,) * 3), 0.5).ravel()
 

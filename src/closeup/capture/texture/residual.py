@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
+from closeup.arrays import Grey, Rgb, RgbFloat
 from closeup.geometry.render import look_up, render
 from closeup.geometry.visibility import Visibility
 from closeup.imaging.filters import blur, grey, masked_blur
@@ -20,11 +20,11 @@ _COLOUR_STEP = 2 / 255  # Compression moves colour by this much, even where the 
 
 def frame_residual(
     visibility: Visibility,
-    frame: NDArray[np.float32],
-    atlases: Sequence[NDArray],
+    frame: RgbFloat,
+    atlases: Sequence[Rgb],
     supersample: int,
     blend_weight: float,
-) -> NDArray[np.float32]:
+) -> RgbFloat:
     """The frame minus the atlases as this camera would film them, with its noise left out.
 
     As `blend_weight` falls from 1 to 0, only the detail in brightness is left.
@@ -38,7 +38,7 @@ def frame_residual(
     return smooth - _unwanted(smooth, visibility.weight, blend_weight) + cv2.merge([fine] * 3)
 
 
-def _unwanted(smooth: NDArray, weight: NDArray, blend_weight: float) -> NDArray:
+def _unwanted(smooth: Rgb, weight: Grey, blend_weight: float) -> Rgb:
     """The middle band's noise and JPEG blocks, and the colour that the atlas has no need of."""
     height, width = weight.shape
     half, weight = (resize(layer, width // 2, height // 2) for layer in (smooth, weight))
@@ -51,9 +51,7 @@ def _unwanted(smooth: NDArray, weight: NDArray, blend_weight: float) -> NDArray:
     return cv2.resize(unwanted, (width, height), interpolation=cv2.INTER_LINEAR)
 
 
-def _film(
-    visibility: Visibility, frame: NDArray, atlases: Sequence[NDArray], supersample: int
-) -> NDArray:
+def _film(visibility: Visibility, frame: Rgb, atlases: Sequence[Rgb], supersample: int) -> Rgb:
     """The mesh before the frame's own backdrop."""
     if supersample == 1:
         colour = look_up(visibility.mesh, atlases, visibility.raster)
@@ -62,7 +60,7 @@ def _film(
     return colour + (1 - alpha[..., None]) * frame
 
 
-def _lens_blur(frame: NDArray, model: NDArray, weight: NDArray) -> float:
+def _lens_blur(frame: Rgb, model: Rgb, weight: Grey) -> float:
     """The blur that explains the frame best, so that a soft frame never softens a sharp atlas."""
     middle = slice(max(0, len(frame) // 3 - 200), len(frame) // 3 + 200)
     theirs, ours = grey(frame[middle]), grey(model[middle])
@@ -71,7 +69,7 @@ def _lens_blur(frame: NDArray, model: NDArray, weight: NDArray) -> float:
     return _LENS_BLURS[int(np.argmin(misfits))]
 
 
-def _signal_share(squares: NDArray, weight: NDArray, least_noise: float = 0.0) -> NDArray:
+def _signal_share(squares: Grey, weight: Grey, least_noise: float = 0.0) -> Grey:
     """Wiener's gain at each pixel. The quietest quarter of the performer shows the noise."""
     energy = blur(squares, 2)
     trusted = energy[::3, ::3][weight[::3, ::3] > 0.5]

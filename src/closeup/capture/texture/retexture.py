@@ -6,9 +6,8 @@ from functools import partial
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from closeup.arrays import Plane, RgbFloat
+from closeup.arrays import Plane, Rgb, RgbFloat
 from closeup.capture.texture.residual import frame_residual
 from closeup.geometry.bake import Baked, Baker, Bands, View, split_bands
 from closeup.geometry.inpaint import inpaint_surface
@@ -36,7 +35,7 @@ def view_visibility(mesh: Mesh, view: View) -> Visibility:
     return replace(visibility, weight=visibility.weight * cv2.resize(view.weight, size))
 
 
-def texel_size(mesh: Mesh, atlases: Sequence[NDArray]) -> float:
+def texel_size(mesh: Mesh, atlases: Sequence[Rgb]) -> float:
     """The side of a typical texel, in the mesh's units."""
     shares = mesh.uv_areas
     texels = sum(shares[mesh.on_page(i)].sum() * a[..., 0].size for i, a in enumerate(atlases))
@@ -53,7 +52,7 @@ def pixel_size(mesh: Mesh, views: Sequence[View]) -> float:
 class Retexturer:
     """One mesh, and atlases of one size to bake frames into."""
 
-    def __init__(self, mesh: Mesh, like: Sequence[NDArray]) -> None:
+    def __init__(self, mesh: Mesh, like: Sequence[Rgb]) -> None:
         self.mesh = mesh
         self.layouts = [map_texels(mesh, a.shape[1], len(a), page) for page, a in enumerate(like)]
         self.coverage = 0.0  # the share of the texels that the last pass saw

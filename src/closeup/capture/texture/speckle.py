@@ -2,8 +2,8 @@
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
+from closeup.arrays import Grey, RgbFloat
 from closeup.geometry.parallel import ahead
 from closeup.imaging.filters import blur, grey
 from closeup.imaging.pictures import LUMA_WEIGHTS
@@ -13,9 +13,7 @@ _FLAT = 0.01  # Brightness that varies by less than this says nothing about colo
 _NOISE = 0.015  # Where colour would change by more than this, it is a real feature.
 
 
-def without_colour_speckle(
-    atlas: NDArray[np.float32], pixel: float, strength: float = 1.0
-) -> NDArray[np.float32]:
+def without_colour_speckle(atlas: RgbFloat, pixel: float, strength: float = 1.0) -> RgbFloat:
     """Faint, fine colour is made to follow brightness, as a guided filter does (He et al. 2010).
 
     `pixel` is the size of a camera's pixel in texels. Brightness is left as it is.
@@ -27,7 +25,7 @@ def without_colour_speckle(
     mean = blur(luma, sigma)
     variance = blur(luma * luma, sigma) - mean * mean + np.float32(_FLAT**2)
 
-    def change_of(channel: int) -> NDArray:
+    def change_of(channel: int) -> Grey:
         colour = atlas[..., channel] - luma
         usual = blur(colour, sigma)
         slope = (blur(luma * colour, sigma) - mean * usual) / variance

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from closeup.arrays import Mask, Rgb
 from closeup.capture.colour.table import Luts, apply_table
 from closeup.capture.scene import Scene, shrink_view
 from closeup.capture.texture.consensus import Consensus
@@ -143,7 +143,7 @@ class Stages:
             for page, alpha, own in zip(self._pages, self._alphas, self._own, strict=True)
         ]
 
-    def _covered(self, index: int) -> NDArray[np.bool_]:
+    def _covered(self, index: int) -> Mask:
         height, width = self._pages[index].shape[:2]
         if not self._islands:
             return np.ones((height, width), bool)
@@ -154,6 +154,6 @@ class Stages:
         return [shrink_view(view, factor) for view in self.views]
 
 
-def _is_grey(page: NDArray) -> bool:
+def _is_grey(page: Rgb) -> bool:
     """A grey atlas stays grey unless the stills or the frames gave it colour."""
     return bool(np.ptp(to_float(page[::8, ::8]), axis=2).mean() < 2 / 255)
