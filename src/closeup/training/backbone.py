@@ -6,6 +6,7 @@ torchvision and timm have it too, but training may count on neither.
 import os
 from itertools import pairwise
 from pathlib import Path
+from typing import Annotated
 
 import torch
 from numpy.typing import NDArray
@@ -77,7 +78,9 @@ class Backbone(nn.Module):
         self.requires_grad_(False)
 
 
-def pretrained_weights(models: Path | None, repository: str = REPOSITORY) -> dict[str, NDArray]:
+def pretrained_weights(
+    models: Path | None, repository: str = REPOSITORY
+) -> dict[str, Annotated[NDArray, "..."]]:
     """The published weights by name: from the folder of models, or the Hugging Face hub."""
     path = find_weights(file_name(repository), models)
     try:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Annotated
 
 import torch
 from numpy.typing import NDArray
@@ -90,7 +91,9 @@ def _reading(folder: Path, network: str) -> Iterator[None]:
         ) from error
 
 
-def _read_shards(folder: Path, network: str) -> tuple[dict[str, NDArray], Position]:
+def _read_shards(
+    folder: Path, network: str
+) -> tuple[dict[str, Annotated[NDArray, "..."]], Position]:
     arrays, metadata = read_tensors(folder / checkpoint_name(network))
     for number in range(1, int(metadata.get("shards", 1))):
         more, its_metadata = read_tensors(folder / checkpoint_name(network, number))

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import torch
@@ -99,7 +100,7 @@ class Recipe(ABC):
             native = torch.cpu._is_avx512_bf16_supported()
         return torch.autocast(self.device.type, torch.bfloat16, native)
 
-    def tensor(self, values: NDArray | Sequence) -> Tensor:
+    def tensor(self, values: Annotated[NDArray, "..."] | Sequence) -> Tensor:
         """Numbers as float32 on the device."""
         return on_device(values, self.device)
 

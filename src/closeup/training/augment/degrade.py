@@ -1,11 +1,14 @@
 """What distance, lenses, sensors and codecs do to pictures (B, 3, H, W) from 0 to 1."""
 
+from typing import Annotated
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from closeup.arrays import Floats
 from closeup.training.augment.colour import to_8_bits
 from closeup.training.augment.jpeg import jpeg
 from closeup.training.augment.resample import BICUBIC, BILINEAR, BOX, LANCZOS, shrink
@@ -15,7 +18,7 @@ _SHRINK_FILTERS = [BICUBIC] * 3 + [BOX] * 2 + [BILINEAR, LANCZOS]
 _HARSH = 0.22  # the chance, apart for blur, noise and JPEG
 
 
-def degrade(sharp: Tensor, sizes: NDArray, rng: np.random.Generator) -> Tensor:
+def degrade(sharp: Tensor, sizes: Annotated[NDArray, "B"], rng: np.random.Generator) -> Tensor:
     """Square pictures as a far camera would record them, at these sizes. See `resample`."""
     small = to_8_bits(shrink(sharp, sizes, rng.choice(_SHRINK_FILTERS, len(sizes))))
     # Large pictures are often flawless, and the network must learn to leave those alone.
@@ -26,8 +29,8 @@ def degrade(sharp: Tensor, sizes: NDArray, rng: np.random.Generator) -> Tensor:
 def spoil(
     pictures: Tensor,
     rng: np.random.Generator,
-    chance: float | NDArray = 1.0,
-    reach: float | NDArray = 1.0,
+    chance: float | Annotated[Floats, "B"] = 1.0,
+    reach: float | Annotated[Floats, "B"] = 1.0,
 ) -> Tensor:
     """Blur, noise and JPEG, mostly mild and sometimes harsh, each picture with that chance.
 
@@ -41,7 +44,9 @@ def spoil(
     return result
 
 
-def blur(pictures: Tensor, rng: np.random.Generator, reach: float | NDArray = 1.0) -> Tensor:
+def blur(
+    pictures: Tensor, rng: np.random.Generator, reach: float | Annotated[Floats, "B"] = 1.0
+) -> Tensor:
     """A Gaussian; when harsh it is wider, may be oval, and may be smeared along a line."""
     count, device = len(pictures), pictures.device
     kind = rng.random(count)

@@ -1,11 +1,14 @@
 """JPEG's loss (ITU-T T.81), without its entropy coding."""
 
+from typing import Annotated
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from closeup.arrays import Matrix3
 from closeup.training.augment.colour import LUMA, to_8_bits
 from closeup.training.data.codec import BLOCK, DCT
 from closeup.training.data.store import on_device
@@ -26,9 +29,12 @@ _YCBCR = np.array([LUMA, (np.eye(3)[2] - LUMA) / 1.772, (np.eye(3)[0] - LUMA) / 
 
 
 def jpeg(
-    pictures: Tensor, qualities: NDArray, halve_chroma: bool = True, phase: tuple[int, int] = (0, 0)
+    pictures: Tensor,
+    qualities: Annotated[NDArray, "B"],
+    halve_chroma: bool = True,
+    phase: tuple[int, int] = (0, 0),
 ) -> Tensor:
-    """Each picture through its own quality (B,), on libjpeg's scale from 1 to 100.
+    """Each picture through its own quality, on libjpeg's scale from 1 to 100.
 
     `phase` says how many pixels above and to the left of the picture the blocks begin.
     """
@@ -51,7 +57,7 @@ def jpeg(
     return to_8_bits(rgb[..., top : top + height, left : left + width] + 128 / 255)
 
 
-def _mixed(planes: Tensor, matrix: NDArray) -> Tensor:
+def _mixed(planes: Tensor, matrix: Matrix3) -> Tensor:
     matrices = on_device(matrix, planes.device).expand(len(planes), 3, 3)
     return torch.bmm(matrices, planes.flatten(2)).view(planes.shape)
 

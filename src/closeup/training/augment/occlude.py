@@ -1,22 +1,25 @@
 """Drawn helmets, grilles and other things that hide parts of a face."""
 
+from typing import Annotated
+
 import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from torch import Tensor
 
+from closeup.arrays import Floats
 from closeup.training.data.store import on_device
 
 
 def occlude(
     pictures: Tensor,
-    centres: NDArray,
-    heights: NDArray,
+    centres: Annotated[Floats, "B 2"],
+    heights: Annotated[Floats, "B"],
     rng: np.random.Generator,
-    chance: float | NDArray = 1.0,
+    chance: float | Annotated[Floats, "B"] = 1.0,
     rolls: ArrayLike = 0.0,
 ) -> Tensor:
-    """Draw in place over the faces of these centres (B, 2) and heights, each with that chance.
+    """Draw in place over the faces of these centres and heights, each with that chance.
 
     Returns how much of each pixel is now covered (B, 1, H, W), from 0 to 1.
     """

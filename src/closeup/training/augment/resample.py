@@ -4,18 +4,22 @@ Small pictures of mixed sizes share one tensor: each lies in its top left corner
 row and column are repeated over the rest.
 """
 
-import numpy as np
+from typing import Annotated
+
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from closeup.arrays import Integers
 from closeup.training.data.store import on_device
 
 BICUBIC, BOX, BILINEAR, LANCZOS = range(4)
 
 
-def shrink(pictures: Tensor, sizes: NDArray, filters: NDArray) -> Tensor:
-    """Square pictures at these sizes (B,), each by one of Pillow's antialiased filters (B,)."""
+def shrink(
+    pictures: Tensor, sizes: Annotated[NDArray, "B"], filters: Annotated[NDArray, "B"]
+) -> Tensor:
+    """Square pictures at these sizes, each by one of Pillow's antialiased filters."""
     device, side = pictures.device, pictures.shape[-1]
     size, kind = (on_device(each, device)[:, None, None] for each in (sizes, filters))
     rows = torch.arange(int(sizes.max()), device=device)[:, None].minimum(size - 1)
@@ -29,8 +33,8 @@ def shrink(pictures: Tensor, sizes: NDArray, filters: NDArray) -> Tensor:
     return _both_ways(weights / weights.sum(2, keepdim=True), pictures)
 
 
-def enlarge(small: Tensor, sizes: NDArray, side: int) -> Tensor:
-    """Small pictures of these sizes (B,) at one size, by OpenCV's cubic filter, as in use."""
+def enlarge(small: Tensor, sizes: Annotated[NDArray, "B"], side: int) -> Tensor:
+    """Small pictures of these sizes at one size, by OpenCV's cubic filter, as in use."""
     device = small.device
     size = on_device(sizes, device)[:, None, None]
     places = (torch.arange(side, device=device)[:, None] + 0.5) * size / side - 0.5
@@ -40,8 +44,8 @@ def enlarge(small: Tensor, sizes: NDArray, side: int) -> Tensor:
     return _both_ways(weights.scatter_add_(2, inside, _cubic((taps - places).abs(), -0.75)), small)
 
 
-def windows(layer: Tensor, corners: NDArray[np.integer], side: int) -> Tensor:
-    """A square of each picture, from its own corner (B, 2) as row and column."""
+def windows(layer: Tensor, corners: Annotated[Integers, "B 2"], side: int) -> Tensor:
+    """A square of each picture, from its own corner as row and column."""
     top, left = torch.from_numpy(corners).to(layer.device).unbind(1)
     views = layer.unfold(2, side, 1).unfold(3, side, 1)
     return views[torch.arange(len(layer), device=layer.device), :, top, left]

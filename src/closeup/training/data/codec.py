@@ -6,9 +6,12 @@ quantisation step for all frequencies, and Deflate. The files are as small as JP
 
 import struct
 import zlib
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
+
+from closeup.arrays import Rgb8
 
 MAGIC = b"DCT1"
 BLOCK = 8
@@ -17,7 +20,7 @@ FINEST_STEP = 4  # about 49 dB
 _HEADER = struct.Struct("<4sIIBf")  # the magic, height, width, channels and step
 _ESCAPE = 255
 _ROUNDING = 0.38  # under a half, so that a coefficient on the verge is stored as the smaller
-_COLOURS: dict[int, NDArray[np.float32]] = {
+_COLOURS: dict[int, Annotated[NDArray[np.float32], "C C"]] = {
     1: np.ones((1, 1), np.float32),
     3: ([[1, 1, 1], [1, 0, -1], [1, -2, 1]] / np.sqrt([[3], [2], [6]])).astype(np.float32),
 }
@@ -29,7 +32,7 @@ DCT = np.kron(_COSINES, _COSINES).astype(np.float32)
 _RISING_DCT = DCT[np.argsort(np.add.outer(_STEPS, _STEPS).ravel(), kind="stable")]
 
 
-def encode(pixels: NDArray[np.uint8], step: float = FINEST_STEP) -> bytes:
+def encode(pixels: Annotated[NDArray[np.uint8], "H W ..."], step: float = FINEST_STEP) -> bytes:
     """An RGB or grey picture. A larger step gives fewer bytes."""
     height, width, channels = np.atleast_3d(pixels).shape
     margins = (0, -height % BLOCK), (0, -width % BLOCK), (0, 0)
@@ -46,8 +49,8 @@ def encode(pixels: NDArray[np.uint8], step: float = FINEST_STEP) -> bytes:
     return _HEADER.pack(MAGIC, height, width, channels, step) + body
 
 
-def decode(content: bytes) -> NDArray[np.uint8]:
-    """The picture (H, W, 3), or (H, W) if grey. Damage raises a ValueError."""
+def decode(content: bytes) -> Annotated[NDArray[np.uint8], "H W ..."]:
+    """The picture, with no axis of channels if grey. Damage raises a ValueError."""
     try:
         _, height, width, channels, step = _HEADER.unpack_from(content)
         rows, columns = -(-height // BLOCK), -(-width // BLOCK)
@@ -66,7 +69,7 @@ def decode(content: bytes) -> NDArray[np.uint8]:
     return np.ascontiguousarray(pixels if channels == 3 else pixels[..., 0])
 
 
-def encode_png(rgb: NDArray[np.uint8]) -> bytes:
+def encode_png(rgb: Rgb8) -> bytes:
     """The plainest PNG, for sheets that people look at."""
 
     def chunk(kind: bytes, body: bytes) -> bytes:

@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from closeup.arrays import Floats
 from closeup.training.augment.colour import recolour
 from closeup.training.augment.degrade import spoil
 from closeup.training.augment.framing import framings, log_uniform, main_boxes
@@ -50,8 +51,8 @@ class Collages:
         return recolour(spoil(pictures, rng, chance=0.45), rng), faces
 
     def _at_portraits(
-        self, heights: NDArray, shift: float, rng: np.random.Generator
-    ) -> tuple[NDArray, NDArray, NDArray]:
+        self, heights: Annotated[Floats, "B"], shift: float, rng: np.random.Generator
+    ) -> tuple[Annotated[NDArray, "B"], Annotated[Floats, "B 2"], Annotated[Floats, "B"]]:
         photos = pick(self._portraits, len(heights), rng)
         boxes = main_boxes(photos).reshape(-1, 4)
         zooms = heights / boxes[:, 2:].max(axis=1)
@@ -60,7 +61,7 @@ class Collages:
 
     def _at_scenes(
         self, count: int, rng: np.random.Generator, seek_faces: float = 0.55
-    ) -> tuple[NDArray, NDArray, NDArray]:
+    ) -> tuple[Annotated[NDArray, "B"], Annotated[Floats, "B 2"], Annotated[Floats, "B"]]:
         photos = pick(self._scenes, count, rng)
         sizes = np.reshape([(photo.label.width, photo.label.height) for photo in photos], (-1, 2))
         centres = rng.uniform(0.2, 0.8, (count, 2)) * sizes
@@ -74,9 +75,9 @@ class Collages:
 
     def _views(
         self,
-        photos: NDArray,
-        centres: NDArray,
-        zooms: NDArray,
+        photos: Annotated[NDArray, "B"],
+        centres: Annotated[Floats, "B 2"],
+        zooms: Annotated[Floats, "B"],
         size: int,
         portraits: int,
         rng: np.random.Generator,
@@ -143,7 +144,7 @@ def _faces_of(photo: Photo) -> Faces:
     return faces
 
 
-def _moved(faces: Faces, view_from_photo: NDArray) -> Faces:
+def _moved(faces: Faces, view_from_photo: Annotated[Floats, "2 3"]) -> Faces:
     """Each box turns as the ellipse inside it would."""
     linear, shift = view_from_photo[:, :2], view_from_photo[:, 2]
     keypoints = faces[:, 4:14].reshape(-1, 5, 2) @ linear.T + shift

@@ -2,9 +2,9 @@
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
+from closeup.arrays import Elementwise
 from closeup.face.detection.boxes import STRIDES, cell_corners
 from closeup.training.data.store import on_device
 from closeup.training.detector.collage import SIZE, Faces
@@ -23,7 +23,7 @@ CELLS = np.concatenate(
 """(cells, 5): the corner's x and y, the stride, and the smallest and largest face."""
 
 
-def wanted_scores(confidences: NDArray) -> NDArray:
+def wanted_scores(confidences: Elementwise) -> Elementwise:
     """Where the labeller was in doubt, so should the detector be."""
     return np.interp(confidences, _CONFIDENCES, (0, 1))
 

@@ -1,6 +1,7 @@
 """The verifier's examples: labelled faces and mined false alarms, all framed and degraded alike."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
 import torch
@@ -86,7 +87,9 @@ def _of_face(face: FaceLabel) -> tuple[float, ...]:
     return *face.box, face.confidence, *up / max(np.hypot(*up), 1e-6)
 
 
-def _farther(crops: torch.Tensor, own_sizes: NDArray, rng: np.random.Generator) -> torch.Tensor:
+def _farther(
+    crops: torch.Tensor, own_sizes: Annotated[NDArray, "B"], rng: np.random.Generator
+) -> torch.Tensor:
     """In place: about half of the crops, as if from fewer pixels than their photos have."""
     sizes = log_uniform(rng, 20, 110, len(crops))
     if far := np.flatnonzero((sizes < own_sizes) & (sizes < 1.2 * VERIFIER_SIZE)).tolist():

@@ -1,9 +1,12 @@
 """Labelling the faces in training photos with any detector of YuNet's signature."""
 
+from typing import Annotated
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from closeup.arrays import Rgb8
 from closeup.errors import CloseupError
 from closeup.face.detection.boxes import CONFIRM
 from closeup.face.detection.detector import detector_for
@@ -27,7 +30,7 @@ class Labeller:
         except cv2.error as error:
             raise CloseupError(f"{detector}: not a detector of YuNet's signature.") from error
 
-    def __call__(self, rgb: NDArray[np.uint8]) -> list[FaceLabel]:
+    def __call__(self, rgb: Rgb8) -> list[FaceLabel]:
         """The faces, the most prominent first."""
         longest = max(rgb.shape[:2])
         found = self._detect(rgb, min(1.0, 192 / longest))
@@ -48,7 +51,7 @@ class Labeller:
             for row in rows
         ]
 
-    def _detect(self, rgb: NDArray[np.uint8], zoom: float) -> NDArray[np.float64]:
+    def _detect(self, rgb: Rgb8, zoom: float) -> Annotated[NDArray[np.float64], "N 15"]:
         size = [max(1, round(side * zoom)) for side in rgb.shape[1::-1]]
         interpolation = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
         self._detector.setInputSize(size)

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
 
+from closeup.arrays import Floats
 from closeup.errors import CloseupError
 from closeup.face.morphable.encoder import Reconstructor
 from closeup.face.morphable.model import load_head_model
@@ -44,7 +45,7 @@ def with_mediapipe_heads(
     return [_with_head(photo, heads.get(photo)) for photo in photos]
 
 
-def _agrees(photo: Photo, points: NDArray) -> bool:
+def _agrees(photo: Photo, points: Annotated[Floats, "478 3"]) -> bool:
     if not photo.label.faces:
         return False
     face = photo.label.faces[0]

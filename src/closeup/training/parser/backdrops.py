@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from closeup.training.data.photos import Photo, pick
@@ -21,7 +23,7 @@ class Backdrops:
     def __call__(self, count: int, height: int, width: int, rng: np.random.Generator) -> Tensor:
         """Pictures (B, 3, H, W) from 0 to 1."""
 
-        def each(values: np.ndarray) -> Tensor:
+        def each(values: Annotated[NDArray, "B ..."]) -> Tensor:
             return on_device(values, self._device).view(count, -1, 1, 1)
 
         def colours() -> Tensor:

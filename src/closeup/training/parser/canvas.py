@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from closeup.arrays import Floats
 from closeup.face.regions import Region
 from closeup.training.data.store import on_device
 
@@ -39,7 +41,11 @@ class Canvas:
     """
 
     def __init__(
-        self, pictures: Tensor, labels: Tensor, crop_from_head: NDArray, rng: np.random.Generator
+        self,
+        pictures: Tensor,
+        labels: Tensor,
+        crop_from_head: Annotated[Floats, "B 3 4"],
+        rng: np.random.Generator,
     ) -> None:
         self.pictures, self.labels, self._rng = pictures, labels, rng
         self.crop_from_head = crop_from_head
@@ -109,5 +115,5 @@ class Canvas:
         )
         self.labels.copy_(torch.where(cover, 17 * region, self.labels))
 
-    def _tensor(self, values: NDArray) -> Tensor:
+    def _tensor(self, values: Annotated[NDArray, "B ..."]) -> Tensor:
         return on_device(values, self.pictures.device)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from closeup.arrays import Floats
 from closeup.face.regions import PARSER_SIZE, Region
 from closeup.training.augment.colour import recolour
 from closeup.training.augment.degrade import degrade
@@ -58,7 +60,10 @@ class FaceExamples:
 
 
 def _dress(
-    pictures: Tensor, labels: Tensor, crop_from_head: NDArray, rng: np.random.Generator
+    pictures: Tensor,
+    labels: Tensor,
+    crop_from_head: Annotated[Floats, "B 3 4"],
+    rng: np.random.Generator,
 ) -> None:
     """Draw on some of the faces, in place."""
     bare, count = pictures.clone(), len(pictures)
@@ -99,8 +104,10 @@ def _cut_off(picture: Tensor, labels: Tensor, rng: np.random.Generator) -> None:
     labels.narrow(axis, start, depth).zero_()
 
 
-def _crop_from_head(photos: Sequence[Photo], framings: NDArray) -> NDArray:
-    """(B, 3, 4), as `Canvas` takes it. At a face's size, perspective can be left out."""
+def _crop_from_head(
+    photos: Sequence[Photo], framings: Annotated[Floats, "B 2 3"]
+) -> Annotated[Floats, "B 3 4"]:
+    """As `Canvas` takes it. At a face's size, perspective can be left out."""
     matrices = np.zeros((len(photos), 3, 4))
     for matrix, photo, framing in zip(matrices, photos, framings, strict=True):
         head = photo.label.head
@@ -111,5 +118,5 @@ def _crop_from_head(photos: Sequence[Photo], framings: NDArray) -> NDArray:
     return matrices
 
 
-def _chosen(where: NDArray[np.bool_]) -> list[int]:
+def _chosen(where: Annotated[NDArray[np.bool_], "B"]) -> list[int]:
     return np.flatnonzero(where).tolist()

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
@@ -33,7 +35,7 @@ class FigureExamples:
         """Pictures (B, 3, H, W) and the person's share of each pixel (B, 1, H, W)."""
         count = len(photos)
 
-        def each(values: np.ndarray) -> Tensor:
+        def each(values: Annotated[NDArray, "B ..."]) -> Tensor:
             return on_device(values, self._device).view(count, -1, 1, 1)
 
         real = np.array([photo.label.head is not None for photo in photos])

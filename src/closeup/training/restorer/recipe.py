@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import torch
@@ -144,7 +145,9 @@ class RestorerRecipe(Recipe):
             "critic": critic,
         }
 
-    def _examples(self, photos: Sequence[Photo], sizes: NDArray, rng: np.random.Generator) -> Batch:
+    def _examples(
+        self, photos: Sequence[Photo], sizes: Annotated[NDArray, "B"], rng: np.random.Generator
+    ) -> Batch:
         """The true portraits, their renders, their degraded and enlarged inputs, and the guides."""
         transforms = random_framings(main_boxes(photos), PORTRAIT_SIZE, rng)
         truth = self.store.cut(photos, transforms, PORTRAIT_SIZE)
@@ -158,7 +161,7 @@ class RestorerRecipe(Recipe):
             "guide": self.tensor([restorer_guide(size) for size in sizes]).permute(0, 3, 1, 2),
         }
 
-    def _gaps(self, sizes: NDArray, rng: np.random.Generator) -> Tensor:
+    def _gaps(self, sizes: Annotated[NDArray, "B"], rng: np.random.Generator) -> Tensor:
         """Mostly 1, with the holes and the doubt that things before a face leave in a cover."""
         count = len(sizes)
         levels = np.where(rng.random((count, 1, 1, 1)) < 0.2, 0.3, 9) + rng.normal(
@@ -188,7 +191,9 @@ class RestorerRecipe(Recipe):
         return Validation(scores, contact_sheet(rows))
 
     def _sample(self, model: Restorer, features: Tensor) -> Tensor:
-        def denoise(noisy: NDArray[np.float32], level: float) -> NDArray[np.float32]:
+        def denoise(
+            noisy: Annotated[NDArray[np.float32], "B 3 H W"], level: float
+        ) -> Annotated[NDArray[np.float32], "B 3 H W"]:
             pictures = torch.from_numpy(noisy).to(self.device)
             levels = torch.full((len(noisy),), level, device=self.device)
             return model.denoiser(pictures, levels, features).cpu().numpy()
@@ -248,7 +253,7 @@ def _spread_loss(spread: Tensor, error: Tensor) -> Tensor:
     return 0.1 * (spread.log() + 3 * torch.log1p(power / (4 * spread**2))).mean()
 
 
-def _generated(photos: Sequence[Photo], folders: str | None) -> NDArray[np.float64]:
+def _generated(photos: Sequence[Photo], folders: str | None) -> Annotated[NDArray[np.float64], "N"]:
     """What each photo counts for, given the folders of `--generated`."""
     weights = np.ones(len(photos))
     for folder in folders.split(",") if folders else []:
@@ -259,7 +264,7 @@ def _generated(photos: Sequence[Photo], folders: str | None) -> NDArray[np.float
     return weights
 
 
-def _draw_sizes(count: int, rng: np.random.Generator) -> NDArray[np.int64]:
+def _draw_sizes(count: int, rng: np.random.Generator) -> Annotated[NDArray[np.int64], "B"]:
     """Inputs' widths: from 16 to 256 px, and mostly from 20 to 72."""
     low, high = rng.choice([(20, 72), (16, 128), (128, 300)], count, p=[0.64, 0.3, 0.06]).T
     return log_uniform(rng, low, high, count).round().clip(max=PORTRAIT_SIZE).astype(np.int64)
