@@ -24,9 +24,8 @@ class Mesh:
     triangles: Triangles  # into vertices
     uvs: Annotated[Floats, "U 2"] | None = None
     uv_triangles: Triangles | None = None  # into uvs
-    pages: Annotated[NDArray[np.int32], "T"] | None = (
-        None  # each triangle's atlas; None means one atlas
-    )
+    pages: Annotated[NDArray[np.int32], "T"] | None = None
+    """Each triangle's atlas; None means one atlas."""
 
     @cached_property
     def area_vectors(self) -> Annotated[NDArray[np.float64], "T 3"]:

@@ -17,9 +17,8 @@ class Raster:
     """The nearest triangle at each pixel centre."""
 
     triangle: Annotated[NDArray[np.int32], "H W"]  # -1 where there is none
-    barycentric: Annotated[
-        NDArray[np.float32], "H W 2"
-    ]  # perspective-correct shares of corners 1 and 2
+    barycentric: Annotated[NDArray[np.float32], "H W 2"]
+    """Perspective-correct shares of corners 1 and 2."""
     depth: Plane  # along the optical axis; infinite where there is none
 
     @property

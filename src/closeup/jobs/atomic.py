@@ -16,8 +16,7 @@ from typing import TYPE_CHECKING, Any
 from closeup.errors import CloseupError
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
+    from closeup.arrays import Pixels
     from closeup.imaging.pictures import Picture
 
 PARTIAL_PREFIX = ".closeup-partial-"
@@ -63,7 +62,7 @@ def save_bytes(path: Path, content: bytes) -> None:
         partial.write_bytes(content)
 
 
-def save_picture(path: Path, picture: Picture | NDArray) -> None:
+def save_picture(path: Path, picture: Picture | Pixels) -> None:
     """Write a picture atomically, in the format of its extension."""
     from closeup.imaging.pictures import encode_picture
 

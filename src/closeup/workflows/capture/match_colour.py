@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from numpy.typing import NDArray
-
+from closeup.arrays import Pixels
 from closeup.capture.colour.match import Match, Subject, match_subjects, subject_of
 from closeup.capture.colour.summary import CoupleSummary, summarise
 from closeup.capture.colour.table import Table, apply_table
@@ -49,8 +48,8 @@ class MatchResult:
 
 @checked
 def match_colour(
-    pictures: Sequence[Picture | NDArray],
-    stills: Sequence[Picture | NDArray],
+    pictures: Sequence[Picture | Pixels],
+    stills: Sequence[Picture | Pixels],
     options: MatchOptions | None = None,
 ) -> Match:
     """The table that gives the pictures the stills' colours. Use it with `apply_table`."""
