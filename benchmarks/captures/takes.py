@@ -64,7 +64,9 @@ class Simulated:
         return load_frame(take.frames[index], take.cameras).scene
 
     def stills(self):
-        return [still_shot(path, path.name) for path in list_stills(self.folder / "stills")]
+        """As in `capture`, a still whose mask is doubtful is left out."""
+        shots = (still_shot(path, path.name) for path in list_stills(self.folder / "stills"))
+        return [shot for shot in shots if shot is not None]
 
     def scores(self, atlas, index=0):
         """CIEDE2000, Y-PSNR and Y-SSIM against the true atlas, over every texel of the islands."""
