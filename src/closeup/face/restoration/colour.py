@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from closeup.arrays import Plane, RgbFloat
+from closeup.arrays import Plane, Points2, RgbFloat
 from closeup.imaging.pictures import LUMA_WEIGHTS
 
 _BLACK = np.float32(0.05)  # added before dividing, so that noise in the dark has no hue
@@ -12,6 +12,8 @@ _NEIGHBOURS = np.ones((3, 3), np.uint8)
 # Lips, teeth and eye whites are purer than any blurred pixel. An iris is too small and dark to
 # leave a trace, and a grey one among warm skin looks blue, so dark pixels may not go colder.
 _REACH = 1.0
+_IRIS_RADIUS = 5.8  # millimetres
+_TELLING_IRIS = 3, 5  # pixels across, between which an iris begins to show its own colour
 
 
 def supported_colour(portrait: RgbFloat, small: RgbFloat) -> RgbFloat:
@@ -36,6 +38,30 @@ def supported_colour(portrait: RgbFloat, small: RgbFloat) -> RgbFloat:
     red, blue = limited(0, cold, _REACH), limited(2, _REACH, cold)
     green = -(LUMA_WEIGHTS[0] * red + LUMA_WEIGHTS[2] * blue) / LUMA_WEIGHTS[1]
     return cv2.merge([luma + red, luma + green, luma + blue])
+
+
+def supported_irises(
+    portrait: RgbFloat, pupils: Points2, millimetre: float, resolution: int
+) -> RgbFloat:
+    """Irises that were too small to show a colour take the hue of the skin around them.
+
+    What a few pixels show there is mostly the eye's white and its glint, which are bluish.
+    `millimetre` is in the portrait's pixels, and `resolution` is the input's width.
+    """
+    radius = _IRIS_RADIUS * millimetre
+    share = np.interp(2 * radius * resolution / len(portrait), _TELLING_IRIS, (1, 0))
+    result = portrait.copy()
+    for pupil in pupils if share else []:
+        low, high = (np.round(pupil + reach * radius).astype(int).clip(0) for reach in (-3, 3))
+        patch = result[low[1] : high[1], low[0] : high[0]]
+        if patch.size:
+            luma = _luma(patch)[..., None]
+            brightness = np.maximum(luma, 0) + _BLACK
+            hue = (patch - luma).sum(axis=(0, 1)) / brightness.sum()
+            y, x = np.indices(patch.shape[:2]) + (low - pupil)[::-1, None, None]
+            disc = share * np.clip(3.5 - 2.5 * np.hypot(x, y) / radius, 0, 1)[..., None]
+            patch += disc * (luma + hue * brightness - patch) * (luma < luma.mean())
+    return result
 
 
 def _luma(picture: RgbFloat) -> Plane:

@@ -13,7 +13,9 @@ import cv2
 import numpy as np
 
 from closeup.arrays import Floats, Rgb8, RgbFloat
+from closeup.face.morphable.model import IBUG_LANDMARKS
 from closeup.face.network_inputs import PORTRAIT_SIZE, render_strength
+from closeup.face.restoration.colour import supported_irises
 from closeup.face.restoration.diffusion import sample, sampling_levels
 from closeup.face.restoration.estimate import estimate_portrait, unflipped
 from closeup.face.restoration.guides import Render, draw_renders, legible_resolution
@@ -41,13 +43,18 @@ class DiffusionRestorer:
     def _draw(self, crop: FaceCrop, count: int) -> list[Rgb8]:
         options = self.options
         estimate = estimate_portrait(crop.pixels, options)
+        resolution, seen = len(estimate.small), crop.prediction_at(PORTRAIT_SIZE)
+
+        def finish(portrait: RgbFloat) -> Rgb8:
+            pupils, millimetre = seen.points[IBUG_LANDMARKS:][:2], seen.guess.scale / 1000
+            return estimate.finish(supported_irises(portrait, pupils, millimetre, resolution))
+
         if options.fidelity == 1 or not estimate.need:
-            return [estimate.finish(estimate.mean)]
+            return [finish(estimate.mean)]
         denoiser = load_network("restorer-denoiser", options)
         # A blender works only on the features of the estimator that it was trained with, and
         # weights of format 1 have none.
         path = denoiser.path.with_name("restorer-blender.onnx")
-        resolution = len(estimate.small)
         guided = path.exists() and render_strength(resolution) > 0
         blender = open_network(path, options.device) if guided else None
         renders = draw_renders(crop, estimate, count, options) if blender else []
@@ -70,9 +77,7 @@ class DiffusionRestorer:
             )
             face = _finer_than(unflipped(given["mean"][0], flip) - estimate.mean, legible)
             detail = _finer_than(unflipped((given["spread"] * residual)[0], flip), resolution)
-            return estimate.finish(
-                estimate.mean + face_share * face + (1 - options.fidelity) * detail
-            )
+            return finish(estimate.mean + face_share * face + (1 - options.fidelity) * detail)
 
         return list(ahead(draw, range(count)))
 
