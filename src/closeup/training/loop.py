@@ -69,7 +69,12 @@ def train(recipe: Recipe, folder: Path, data: Data) -> Card:
         if run.position.step and run.spent() >= 1:
             say(f"{folder}: this run is finished, and stays as it is. A larger budget goes on.")
             return read_card(folder / recipe.files()[0])
-        return _finish(run)
+        # Denormals are very slow on a CPU. The setting is the thread's, so the caller gets it back.
+        torch.set_flush_denormal(True)
+        try:
+            return _finish(run)
+        finally:
+            torch.set_flush_denormal(False)
 
 
 def _finish(run: "Run") -> Card:

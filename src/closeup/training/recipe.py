@@ -52,7 +52,6 @@ class Recipe(ABC):
         usual = self.batch * (_GPU_BATCHES if self.device.type == "cuda" else 1)
         self.batch = options.batch or usual
         torch.manual_seed(options.seed)
-        torch.set_flush_denormal(True)
         torch.backends.cudnn.benchmark = True
         if options.threads:
             torch.set_num_threads(options.threads)
