@@ -78,7 +78,8 @@ def build_head_model(scans: Path) -> HeadModel:
     model = HeadModel.with_regions(
         mean=mean.astype(np.float32),
         identity=identity.astype(np.float32),
-        expression=(template.expression @ linear).astype(np.float32),
+        # Rounded as the file stores it, so that the regions follow from the file alone.
+        expression=(template.expression @ linear).astype(np.float16).astype(np.float32),
         triangles=template.triangles,
         uvs=uvs.astype(np.float32),
         uv_triangles=uv_triangles.reshape(-1, 3).astype(np.int32),
